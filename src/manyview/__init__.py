@@ -1,0 +1,29 @@
+"""Learn one embedding from several views of the same samples, without labels."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that the command line starts without torch.
+_HOMES = {
+    "MFETCH": "estimators.mfetch",
+    "CoCoNet": "estimators.coconet",
+    **dict.fromkeys(("PCA", "CCA", "MCCA", "LPCCA", "ALPCCA", "GDMCCA", "KMSA"), "estimators.baselines"),
+    "load": "estimators.loading",
+    "InputError": "core.errors",
+    "InputWarning": "core.errors",
+}
+__all__ = [*_HOMES, "losses"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "losses":
+        return import_module("manyview.losses")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'manyview' has no attribute {name!r}")
+    return getattr(import_module(f"manyview.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,55 @@
+"""The command line. Verbs import the library when they run, so that `--help` is instant."""
+
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from manyview import __version__
+from manyview.cli.demo import demo
+from manyview.cli.embed import embed
+from manyview.cli.evaluate import evaluate
+from manyview.cli.fit import fit
+from manyview.core.errors import InputError, InputWarning
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for verb in (demo, fit, embed, evaluate):
+    app.command()(verb)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"manyview {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Learn one embedding from several views of the same samples, without labels."""
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *details: Any, **more: Any) -> None:
+    print(f"{'Note' if category is InputWarning else 'Warning'}: {message}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", InputWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="manyview")
+        except InputError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2)
+        except OSError as error:
+            print(f"Error: {error.filename or 'output'}: {error.strerror or error}.", file=sys.stderr)
+            sys.exit(2)

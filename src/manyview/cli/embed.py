@@ -1,0 +1,32 @@
+"""manyview embed"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from manyview.cli import _options as options
+from manyview.core.errors import InputError
+
+
+def embed(
+    run: options.Run,
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="FILE", help="A .npz, .csv or .parquet file to write.")],
+    device: options.Device = "auto",
+    id_column: options.IdColumn = None,
+    label_column: options.LabelColumn = None,
+    drop: options.Drop = None,
+    samples_in: options.SamplesIn = None,
+) -> None:
+    """Write each sample's id and embedding to a file."""
+    from manyview.runs import folder, outputs
+    from manyview.runs.model import note_skipped
+
+    if out.exists() and any(path.exists() and out.samefile(path) for path in data):
+        raise InputError(f"{out}: is also an input, and would be lost. Choose another name for --out.")
+    outputs.check_output(out)
+    model = folder.load(run, device)
+    samples = note_skipped(model.read(data, options.table_settings(id_column, label_column, drop, samples_in)))
+    outputs.write_embedding(out, samples.ids, model.embed(samples))
+    print(f"Saved {out}: {len(samples.ids):,} samples, {model.width:,} components.")

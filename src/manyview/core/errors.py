@@ -1,0 +1,57 @@
+"""How manyview tells users about their input."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import islice
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """A mistake that the user can mend. The message names the place, the cause and the remedy."""
+
+
+class InputWarning(UserWarning):
+    """Input was used in a way that the user should know of."""
+
+
+def note(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=2)
+
+
+def examples(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, quoted, for a message."""
+    first = [repr(str(item)) for item in islice(items, most + 1)]
+    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among the choices."""
+    choices = list(known)
+    close = difflib.get_close_matches(name, choices, n=1)
+    guess = f" Did you mean {close[0]!r}?" if close else ""
+    return InputError(f"Unknown {what} {name!r}.{guess} The choices are {examples(choices, 30) or 'none'}.")
+
+
+def optional(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import a library that only an extra installs."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{purpose} needs {module}. Run `pip install {module}`, or install manyview's `{extra}` extra."
+        ) from error
+
+
+@contextmanager
+def reading(path: object, form: str) -> Iterator[None]:
+    """Name the file when a parser fails: parsers raise errors of every type on damaged input."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().rstrip(".") or type(error).__name__
+        raise InputError(f"{path}: cannot be read as {form}: {cause}. Check the file, or save it again.") from error

@@ -1,0 +1,49 @@
+"""Augmentation of a whole batch at once, in which each image has its own parameters."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from manyview.data.images.colour import matrix, mix
+from manyview.data.images.settings import Settings
+
+WIDEST_ASPECT = 4 / 3
+JITTERED_SHARE = 0.8
+
+
+def augment(images: Tensor, side: int, settings: Settings, generator: torch.Generator) -> Tensor:
+    """Random crops of `side` pixels, flipped and colour-jittered, from images (n, 3, h, w) in [0, 1]."""
+    # Drawn on the CPU, so that a seed gives the same batch on every device.
+    draws = torch.rand(11, len(images), generator=generator).to(images.device, non_blocking=True)
+    return _jitter(_crop(images, side, settings, draws[:5]), settings, draws[5:])
+
+
+def _crop(images: Tensor, side: int, settings: Settings, draws: Tensor) -> Tensor:
+    area, aspect, left, top, flip = draws
+    scale = (settings.min_area + (1 - settings.min_area) * area).sqrt()
+    stretch = (math.log(WIDEST_ASPECT) * (aspect - 0.5)).exp()
+    width, height = (scale * stretch).clamp_max(1), (scale / stretch).clamp_max(1)
+    mirror = torch.where(flip < 0.5 * settings.flip, -1, 1)
+    # The crop's pixel centres, where the image spans -1 to 1.
+    centres = (torch.arange(side, device=images.device) * 2 + 1) / side - 1
+    grid = images.new_empty(len(images), side, side, 2)
+    grid[..., 0] = ((width * mirror).outer(centres) + ((1 - width) * (2 * left - 1))[:, None])[:, None, :]
+    grid[..., 1] = (height.outer(centres) + ((1 - height) * (2 * top - 1))[:, None])[:, :, None]
+    return torch.nn.functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def _jitter(images: Tensor, settings: Settings, draws: Tensor) -> Tensor:
+    """Brightness, contrast, saturation, hue and grayscale, as one affine map of each image's colours."""
+    jittered, grey = draws[0] < JITTERED_SHARE, draws[1] < settings.grayscale
+    brightness, contrast, saturation, hue = 1 + settings.jitter * jittered * (2 * draws[2:] - 1)
+    angle, saturation = (hue - 1) * math.pi / 2, saturation * ~grey
+    turn = images.new_zeros(len(images), 3, 3)
+    turn[:, 0, 0] = 1
+    turn[:, 1, 1] = turn[:, 2, 2] = saturation * angle.cos()
+    turn[:, 2, 1] = saturation * angle.sin()
+    turn[:, 1, 2] = -turn[:, 2, 1]
+    to_yiq = matrix("yiq", images.device)
+    weights = (brightness * contrast)[:, None, None] * (matrix("yiq_to_rgb", images.device) @ turn @ to_yiq)
+    offset = brightness * (1 - contrast) * (images.mean((2, 3)) @ to_yiq[0])
+    return mix(weights, images).add_(offset[:, None, None, None]).clamp_(0, 1)

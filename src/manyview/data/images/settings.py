@@ -1,0 +1,30 @@
+"""The `[data]` table of a recipe for images."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from manyview.core.errors import InputError, unknown
+from manyview.core.settings import Fraction, Section
+from manyview.data.images.colour import COLOUR_VIEWS
+
+SMALLEST_SIZE = 16
+
+
+class Settings(Section):
+    views: tuple[str, ...] = ("rgb", "l", "ab")
+    # Images are cut to their central square, at their typical size or this many pixels if that is less.
+    max_size: Annotated[int, Meta(ge=SMALLEST_SIZE, le=1024)] = 64
+    crop: Annotated[float, Meta(ge=0.25, le=1)] = 0.75  # a training crop's side, as a share of that size
+    min_area: Annotated[float, Meta(gt=0, le=1)] = 0.25  # the least of the image that a crop covers
+    flip: bool = True
+    jitter: Fraction = 0.4  # brightness, contrast and saturation vary by this much, hue by a quarter of it
+    grayscale: Fraction = 0.0  # the share of crops that lose their colour
+    shared_crop: bool = False  # whether a sample's views all come from one augmentation
+
+    def __post_init__(self) -> None:
+        for name in self.views:
+            if name not in COLOUR_VIEWS:
+                raise unknown("view", name, COLOUR_VIEWS)
+        if len(set(self.views)) < max(2, len(self.views)):
+            raise InputError("Give two or more different views, such as rgb,l,ab.")

@@ -1,0 +1,56 @@
+"""Training batches of rows, each with a neighbour and some noise where the recipe asks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from manyview.core.contracts import Batch, Source
+from manyview.data.tables.neighbours import Neighbours
+from manyview.data.tables.reading import Tables
+
+
+@dataclass
+class Rows(Source):
+    """`reference` holds the samples whose coordinates are `cached`: all of them, unless there are very many."""
+
+    samples: Tables
+    coordinates_of: Callable[[np.ndarray], list[np.ndarray]]
+    reference: Tensor
+    cached: list[Tensor]
+    mixing: list[Tensor]
+    noise: list[Tensor]
+    neighbours: Neighbours | None
+    device: torch.device
+
+    def __post_init__(self) -> None:
+        self.paired = self.neighbours is not None
+        self.position = torch.full((len(self),), -1).index_copy_(0, self.reference, torch.arange(len(self.reference)))
+
+    def __len__(self) -> int:
+        return len(self.samples.ids)
+
+    def batch(self, index: Tensor, generator: torch.Generator) -> Batch:
+        if len(self.reference) == len(self):
+            views = [view[self.position[index]] for view in self.cached]
+        else:
+            views = list(map(torch.from_numpy, self.coordinates_of(index.numpy())))
+        if self.neighbours:
+            drawn = self.neighbours.draw(torch.cat(views, dim=1), self.position[index], generator)
+            views = [torch.cat([view, cached[drawn]]) for view, cached in zip(views, self.cached, strict=True)]
+            index = torch.cat([index, self.reference[drawn]])
+        inputs = self._mixed(views)
+        for view, noise in zip(inputs, self.noise, strict=False):
+            view.addcmul_(torch.randn(view.shape, generator=generator), noise)
+        return self._on_device(inputs, index)
+
+    def overview(self) -> Batch:
+        return self._on_device(self._mixed(self.cached), self.reference)
+
+    def _mixed(self, views: list[Tensor]) -> list[Tensor]:
+        return [view @ mixing for view, mixing in zip(views, self.mixing, strict=True)]
+
+    def _on_device(self, inputs: list[Tensor], index: Tensor) -> Batch:
+        return Batch([view.to(self.device, non_blocking=True) for view in inputs], index.to(self.device))

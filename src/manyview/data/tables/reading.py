@@ -1,0 +1,155 @@
+"""Tables in any form, as views of one list of samples."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.core.contracts import Samples
+from manyview.core.errors import InputError, examples, unknown
+from manyview.data.tables.columns import as_numbers, match_columns, refuse_labels
+from manyview.data.tables.joining import join
+from manyview.data.tables.orientation import orient, orient_like
+from manyview.data.tables.row_names import name_rows
+from manyview.data.tables.schema import Schema
+from manyview.data.tables.settings import Settings
+from manyview.data.tables.sources import open_tables
+from manyview.data.tables.table import Table, as_labels
+
+
+@dataclass
+class Tables(Samples):
+    """Each view's table as it lies, and `rows`: the row of it that holds each sample, or -1."""
+
+    kind = "tables"
+    tables: dict[str, Table]
+    rows: dict[str, np.ndarray]
+    unused: list[str] = field(default_factory=list)
+
+    @property
+    def schema(self) -> Schema:
+        columns = {name: None if t.columns is None else list(t.columns) for name, t in self.tables.items()}
+        return Schema(columns, {name: table.shape[1] for name, table in self.tables.items()}, self.unused)
+
+    def in_order(self, view: str) -> bool:
+        """Whether the view's table is just the samples, in their order."""
+        return np.array_equal(self.rows[view], np.arange(self.tables[view].shape[0]))
+
+    def held(self, view: str) -> tuple[Table, np.ndarray | slice]:
+        """The view's rows for the samples that have it, in their order, and which those samples are."""
+        if self.in_order(view):
+            return self.tables[view], slice(None)
+        holders = np.flatnonzero(self.rows[view] >= 0)
+        if not holders.size:
+            raise InputError(f"{self.tables[view].origin}: has no values. Leave it out.")
+        return self.tables[view].take_rows(self.rows[view][holders]), holders
+
+
+def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
+    tables, file_labels = open_tables(data, settings.id_column)
+    if not tables:
+        raise InputError("No views were given. Give one table for each.")
+    given = [table.name for table in tables]
+    tables = _match_views(tables, fitted, isinstance(data, dict)) if fitted else _choose_views(tables, settings)
+    reserved = [*settings.drop, *filter(None, [settings.label_column])]
+    features = [name for table in tables for name in ((fitted and fitted.columns[table.name]) or [])[:1]]
+    tables = name_rows(tables, settings.id_column, {n.casefold() for n in reserved + features}, not fitted)
+    if fitted:
+        tables = [orient_like(t, fitted.columns[t.name], fitted.widths[t.name], settings.samples_in) for t in tables]
+    else:
+        tables = orient(tables, settings.samples_in, None if file_labels is None else len(file_labels))
+        _check_reserved(tables, reserved)
+    ids, rows = join(tables)
+    labels = _labels(tables, rows, settings.label_column, file_labels)
+    tables = [table.without([n for name in reserved for n in table.find(name)]) for table in tables]
+    if fitted:
+        tables = [match_columns(t, fitted.columns[t.name], fitted.widths[t.name]) for t in tables]
+    tables = [as_numbers(table) for table in tables]
+    for table in [] if fitted else tables:
+        refuse_labels(table)
+    samples = _with_values(ids, tables, rows, labels)
+    samples.unused = [name for name in given if name not in samples.tables]
+    return samples
+
+
+def _choose_views(tables: list[Table], settings: Settings) -> list[Table]:
+    by_name = {table.name.casefold(): table for table in tables}
+    for name in settings.views:
+        if name.casefold() not in by_name:
+            raise unknown("view", name, (table.name for table in tables))
+    chosen = [by_name[name] for name in dict.fromkeys(map(str.casefold, settings.views))] or tables
+    if len(chosen) < 2:
+        raise InputError(
+            f"{chosen[0].origin}: is one view, and at least two are needed. Give one table for each view, "
+            "or one file that holds several."
+        )
+    return chosen
+
+
+def _match_views(tables: list[Table], fitted: Schema, by_name_only: bool) -> list[Table]:
+    """Name each table after the fitted view that it is: by its name, else its columns, else its position."""
+    known = {name.casefold(): name for name in fitted.names}
+    matched = {known[table.name.casefold()]: table for table in tables if table.name.casefold() in known}
+    unused = {name.casefold() for name in fitted.unused}
+    for position, table in enumerate(tables):
+        if table.name.casefold() in known.keys() | unused:
+            continue
+        free = [name for name in fitted.names if name not in matched]
+        headings = set([] if table.columns is None else table.columns)
+        alike = [name for name in free if fitted.columns[name] and headings.issuperset(fitted.columns[name])]
+        guess = alike if len(alike) == 1 else [name for name in fitted.names[position : position + 1] if name in free]
+        if by_name_only or not guess:
+            raise InputError(
+                f"{table.origin}: is none of the model's views, {examples(fitted.names, 30)}. Name it after one."
+            )
+        matched[guess[0]] = table
+    if not matched:
+        raise InputError(f"{tables[0].origin}: the model's views are {examples(fitted.names, 30)}. Give one.")
+    return [replace(matched[name], name=name) for name in fitted.names if name in matched]
+
+
+def _check_reserved(tables: list[Table], reserved: list[str]) -> None:
+    for name in reserved:
+        if not any(table.find(name) for table in tables):
+            raise unknown("column", name, (n for table in tables if table.columns is not None for n in table.columns))
+
+
+def _labels(
+    tables: list[Table], rows: list[np.ndarray], label_column: str | None, file_labels: np.ndarray | None
+) -> np.ndarray | None:
+    labels = np.full(len(rows[0]), None, object) if label_column else None
+    for table, positions in zip(tables[::-1], rows[::-1], strict=True):
+        for position in table.find(label_column)[:1] if label_column else []:
+            found = as_labels(table.column(position))[positions]
+            labels = np.where((positions >= 0) & pd.notna(found), found, labels)
+    if labels is not None and pd.notna(labels).any():
+        return labels
+    if file_labels is not None and len(file_labels) == len(rows[0]):
+        return as_labels(file_labels)
+    return None
+
+
+def _with_values(ids: pd.Index, tables: list[Table], rows: list[np.ndarray], labels: np.ndarray | None) -> Tables:
+    """Count a row of nothing but gaps as a missing view, and skip the samples that have no view at all."""
+    for number, table in enumerate(tables):
+        absent = _empty_rows(table.values) | (False if table.absent is None else table.absent)
+        if absent.any():
+            rows[number] = np.where(absent[rows[number]], -1, rows[number])
+    kept = np.logical_or.reduce([positions >= 0 for positions in rows])
+    skipped = dict.fromkeys(map(str, ids[~kept]), "no values in any view")
+    if skipped:
+        ids, rows = ids[kept], [positions[kept] for positions in rows]
+        labels = None if labels is None else labels[kept]
+    views = [table.name for table in tables]
+    by_view = dict(zip(views, tables, strict=True))
+    return Tables(ids, by_view, dict(zip(views, rows, strict=True)), labels=labels, skipped=skipped)
+
+
+def _empty_rows(values: Any) -> np.ndarray:
+    empty = np.zeros(values.shape[0], bool)
+    if values.dtype.kind == "f" and not sparse.issparse(values):
+        suspects = np.flatnonzero(np.isnan(values[:, 0]))
+        empty[suspects] = np.isnan(values[suspects]).all(1)
+    return empty

@@ -1,0 +1,184 @@
+"""One view's way from its own units to its leading principal coordinates."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from manyview.core.errors import InputError
+from manyview.data.tables.centred import Centred, centre, row_blocks
+from manyview.data.tables.reading import Tables
+from manyview.data.tables.settings import Scaling
+from manyview.data.tables.table import Matrix, Table
+
+BAG_DENSITY = 0.25  # non-negative views with fewer non-zero cells are weighted like word counts
+SKEWED = 0.5  # non-negative views whose typical column is more skewed are taken by their square roots
+COLUMN_CAP = 1e9  # no column may spread more than this many times the typical one
+PROBE_CELLS = 2**19
+
+
+def _empty() -> np.ndarray:
+    return np.zeros(0)
+
+
+@dataclass
+class Reduction:
+    """coordinates = (reshape(values) - mean) @ basis / unit, with a gap counted as its column's mean."""
+
+    root: bool = False
+    unit: float = 1.0
+    rarity: np.ndarray = field(default_factory=_empty)  # tf-idf weights, for a bag of counts
+    mean: np.ndarray = field(default_factory=_empty)
+    basis: np.ndarray = field(default_factory=_empty)
+
+    @classmethod
+    def fit(cls, table: Table, scaling: Scaling, rank: int | None, seed: int) -> Self:
+        """Without a `rank`, nothing is cut: a view keeps its columns, or its rows' span if that is smaller."""
+        values, self = table.values, cls()
+        if scaling == "auto":
+            values = self._choose_reshaping(values)
+        centred = centre(values, self.reshape)
+        if not np.isfinite(centred.mean).all():
+            raise infinite_value(table)
+        squares = centred.squares()
+        if not squares.max() > 1e-12 * values.shape[0]:
+            raise InputError(f"{table.origin}: no column varies between its {values.shape[0]} samples. Leave it out.")
+        weights = self._column_weights(squares, values.shape[0], scaling)
+        self.mean, self.unit = centred.mean, centred.unit
+        if scaling == "none":
+            _undo_centring(centred)
+            self.mean, weights = np.zeros_like(self.mean), np.full_like(weights, self.unit)
+        centred.reweight(weights)
+        if rank is None and values.shape[1] <= values.shape[0]:
+            self.basis = np.diag(weights.astype(np.float32))
+        else:
+            self.basis = centred.principal_axes(rank or values.shape[0], seed)
+            self.basis *= weights[:, None].astype(np.float32)
+        return self
+
+    def _choose_reshaping(self, values: Matrix) -> Matrix:
+        if sparse.issparse(values):
+            stored, density = values.data, values.count_nonzero() / np.prod(values.shape, dtype=float)
+        else:
+            stored = values[:: max(1, values.size // PROBE_CELLS // 8)]
+            density = np.count_nonzero(np.nan_to_num(stored)) / max(1, np.isfinite(stored).sum())
+        if (stored < 0).any():
+            return values
+        if density >= BAG_DENSITY:
+            self.root = _typical_skew(values) > SKEWED
+            return values
+        values = sparse.csr_array(values)
+        holders = np.bincount(values.indices[values.data > 0], minlength=values.shape[1])
+        self.root, self.rarity = True, np.log1p(values.shape[0] / np.maximum(holders, 1)) * (holders > 0)
+        return values
+
+    def _column_weights(self, squares: np.ndarray, samples: int, scaling: Scaling) -> np.ndarray:
+        """Weights that give the view a total variance of one."""
+        weights = (squares > 0).astype(float)
+        if len(self.rarity):
+            weights *= self.rarity
+        elif scaling == "auto":
+            limit = COLUMN_CAP**2 * np.median(squares[squares > 0])
+            weights *= np.sqrt(limit / np.maximum(squares, limit))
+        return weights / np.sqrt(squares @ weights**2 / samples)
+
+    def reshape(self, values: Matrix) -> Matrix:
+        """Square roots for counts, and for a bag also rows of unit weighted length."""
+        if not self.root:
+            return values
+        if sparse.issparse(values):
+            values = sparse.csr_array((_signed_root(values.data), values.indices, values.indptr), values.shape)
+            cells = values.data
+        else:
+            values = cells = _signed_root(values)
+        if not len(self.rarity):
+            return values
+        cells[np.isnan(cells)] = 0
+        lengths = np.sqrt((values * values) @ self.rarity**2)
+        lengths[lengths == 0] = 1
+        cells /= np.repeat(lengths, np.diff(values.indptr)) if sparse.issparse(values) else lengths[:, None]
+        return values
+
+    def project(self, table: Table, matrix: np.ndarray) -> np.ndarray:
+        """The table's rows times `matrix`, which is `basis` or a product that starts with it."""
+        values = table.values
+        exact = values.dtype.itemsize > 4 and not sparse.issparse(values)
+        matrix = matrix.astype(np.float64 if exact else np.float32, copy=False)
+        offset = (self.mean @ matrix).astype(matrix.dtype)
+        result = np.empty((values.shape[0], matrix.shape[1]), np.float32)
+        with np.errstate(invalid="ignore", over="ignore"):
+            for rows in [slice(None)] if sparse.issparse(values) else row_blocks(values, 256):
+                block = self.reshape(values[rows] if result[rows].size < result.size else values)
+                product = block @ matrix
+                # A gap shows in the product, which is far cheaper to search than the block.
+                if (gappy := np.flatnonzero(~np.isfinite(product[:, 0]))).size:
+                    product[gappy] = self._fill(block[gappy]) @ matrix
+                    if not np.isfinite(product[gappy]).all():
+                        raise infinite_value(table)
+                product -= offset
+                np.multiply(product, 1 / self.unit, out=result[rows], casting="same_kind")
+        return result
+
+    def _fill(self, block: Matrix) -> Matrix:
+        if not sparse.issparse(block):
+            return np.where(np.isnan(block), self.mean, block)
+        block.data = np.where(np.isnan(block.data), self.mean[block.indices], block.data)
+        return block
+
+
+def coordinates_of(
+    samples: Tables, names: list[str], reductions: list[Reduction], index: np.ndarray
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Some samples' coordinates in each view, zero where they lack it, and (views, samples) which they have."""
+    coordinates = [np.zeros((len(index), reduction.basis.shape[1]), np.float32) for reduction in reductions]
+    present = np.zeros((len(names), len(index)), bool)
+    for number, (name, reduction) in enumerate(zip(names, reductions, strict=True)):
+        if name in samples.tables:
+            table, rows = samples.tables[name], samples.rows[name][index]
+            present[number] = rows >= 0
+            rows = rows[rows >= 0]
+            if 2 * len(rows) > table.shape[0]:  # cheaper than copying the rows out
+                found = reduction.project(table, reduction.basis)[rows]
+            else:
+                found = reduction.project(table.take_rows(rows), reduction.basis)
+            coordinates[number][present[number]] = found
+    return coordinates, present
+
+
+def _signed_root(values: np.ndarray) -> np.ndarray:
+    values = values.astype(np.result_type(values, np.float32), copy=False)
+    if np.fmin.reduce(values, axis=None, initial=0) < 0:
+        return np.copysign(np.sqrt(np.abs(values)), values)
+    return np.sqrt(values)
+
+
+def _typical_skew(values: Matrix) -> float:
+    rows = max(1, values.shape[0] // 2048)
+    columns = max(1, values.shape[0] // rows * values.shape[1] // PROBE_CELLS)
+    probe = values[::rows][:, ::columns]
+    deviations = centre(probe.toarray() if sparse.issparse(probe) else probe).matrix.astype(float)
+    variances, third = (deviations**2).mean(0), (deviations**2 * deviations).mean(0)
+    varies = variances > 0
+    return float(np.median(third[varies] / variances[varies] ** 1.5)) if varies.any() else 0.0
+
+
+def _undo_centring(centred: Centred) -> None:
+    if sparse.issparse(centred.matrix):
+        centred.offset[:] = 0
+    else:
+        centred.matrix += (centred.mean / centred.unit).astype(np.float32)
+
+
+def infinite_value(table: Table) -> InputError:
+    values = table.values
+    if sparse.issparse(values):
+        cells = values.tocoo()
+        worst = np.nanargmax(np.abs(cells.data))
+        row, column = cells.row[worst], cells.col[worst]
+    else:
+        row, column = np.unravel_index(np.nanargmax(np.abs(values)), values.shape)
+    return InputError(
+        f"{table.place(int(row), int(column))}: {values[row, column]} is infinite or too large. "
+        "Replace it with a number, or leave the cell empty."
+    )

@@ -1,0 +1,21 @@
+"""The `[data]` table of a recipe for tables."""
+
+from typing import Literal
+
+from manyview.core.settings import Count, NonNegative, Section, Whole
+
+Scaling = Literal["auto", "plain", "none"]
+
+
+class Settings(Section):
+    views: tuple[str, ...] = ()  # all of them, if empty
+    id_column: str | None = None
+    label_column: str | None = None
+    drop: tuple[str, ...] = ()
+    samples_in: Literal["auto", "rows", "columns"] = "auto"
+    # "plain" centres each view and scales it as a whole; "auto" first evens out counts and outsize columns.
+    scaling: Scaling = "auto"
+    rank: Count | Literal["all"] = 128  # principal axes kept of each view; at least twice the components
+    # Above 0, each sample is paired with one of this many neighbours, in a space that all views share.
+    neighbours: Whole = 0
+    noise: NonNegative = 0  # added to the inputs in training, relative to their typical spread

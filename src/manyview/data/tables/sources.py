@@ -1,0 +1,84 @@
+"""Whatever holds tables, as tables: files by their ending, and data in memory."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manyview.core.errors import InputError, optional, reading
+from manyview.data._endings import TABLE_ENDINGS
+from manyview.data.tables.delimited import read_text, read_workbook
+from manyview.data.tables.table import Table, from_memory
+
+ONE_MATRIX = (
+    "Got one matrix, and several views are needed. Either pass one table for each view, as in "
+    "fit({'rna': rna, 'drugs': drugs}), or name the groups of columns, as in "
+    "MFETCH(views={'rna': rna_columns, 'drugs': drug_columns}).fit(matrix)."
+)
+
+
+def open_tables(data: Any, id_column: str | None) -> tuple[list[Table], np.ndarray | None]:
+    """The tables, and the labels that a file holds beside them, in the order of its samples."""
+    if hasattr(data, "mod"):
+        data = data.mod
+    if not holds_views(data):
+        raise InputError(ONE_MATRIX)
+    named = isinstance(data, Mapping)
+    items = data.items() if named else ((f"view{number + 1}", item) for number, item in enumerate(data))
+    tables: list[Table] = []
+    labels = None
+    for name, item in items:
+        if not isinstance(item, str | Path):
+            tables.append(from_memory(str(name), f"View {str(name)!r}", item))
+            continue
+        found, file_labels = open_file(Path(item), id_column)
+        tables += [replace(found[0], name=str(name))] if named and len(found) == 1 else found
+        labels = file_labels if labels is None else labels
+    for name, count in Counter(table.name.casefold() for table in tables).items():
+        if count > 1:
+            origins = " and ".join(table.origin for table in tables if table.name.casefold() == name)
+            raise InputError(f"{origins} would both be the view {name!r}. Give each its own name.")
+    return tables, labels
+
+
+def holds_views(data: Any) -> bool:
+    """Whether `data` is a file or a collection of views, and not one matrix."""
+    if isinstance(data, list | tuple):
+        return not data or isinstance(data[0], str | Path) or np.ndim(data[0]) >= 2 or hasattr(data[0], "obs")
+    return isinstance(data, Mapping | str | Path) or hasattr(data, "mod")
+
+
+def open_file(path: Path, id_column: str | None, has_text: bool = False) -> tuple[list[Table], np.ndarray | None]:
+    ending = path.suffix.lower()
+    if ending not in TABLE_ENDINGS:
+        raise InputError(f"{path}: unknown kind of table. Save it as one of {', '.join(sorted(TABLE_ENDINGS))}.")
+    if ending == ".mat":
+        from manyview.data.tables.matlab import read_mat
+
+        return read_mat(path)
+    if ending in _BINARY_READERS:
+        with reading(path, f"a {ending} file"):
+            return _BINARY_READERS[ending](path), None
+    return (read_workbook if ending == ".xlsx" else read_text)(path, id_column, has_text), None
+
+
+def _read_npy(path: Path) -> list[Table]:
+    return [from_memory(path.stem, str(path), np.load(path, allow_pickle=False), may_turn=True)]
+
+
+def _read_parquet(path: Path) -> list[Table]:
+    optional("pyarrow", "tables", f"{path}: reading Parquet")
+    return [from_memory(path.stem, str(path), pd.read_parquet(path), may_turn=True)]
+
+
+def _read_h5mu(path: Path) -> list[Table]:
+    mudata = optional("mudata", "tables", f"{path}: reading MuData")
+    with mudata.set_options(pull_on_update=False):
+        return [from_memory(name, f"{path}, {name}", view) for name, view in mudata.read_h5mu(path).mod.items()]
+
+
+_BINARY_READERS = {".npy": _read_npy, ".parquet": _read_parquet, ".h5mu": _read_h5mu}

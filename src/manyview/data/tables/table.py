@@ -1,0 +1,112 @@
+"""One view as it was found, before it is known which way round it lies."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.core.errors import InputError
+from manyview.data.tables.vocabulary import MISSING
+
+Matrix = Any  # a NumPy array or a SciPy CSR array
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    origin: str  # what messages call it
+    values: Any  # a matrix, or a DataFrame whose cells are not yet known to be numbers
+    rows: pd.Index | None = None
+    columns: pd.Index | None = None
+    may_turn: bool = False  # whether its samples could be its columns
+    decimal: str = "."
+    absent: np.ndarray | None = None  # samples that the file marks as lacking this view
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    def turned(self) -> Self:
+        return replace(self, values=self.values.T, rows=self.columns, columns=self.rows)
+
+    def take_rows(self, keep: np.ndarray) -> Self:
+        values = self.values.iloc[keep] if isinstance(self.values, pd.DataFrame) else self.values[keep]
+        return replace(self, values=values, rows=None if self.rows is None else self.rows[keep])
+
+    def take_columns(self, keep: np.ndarray) -> Self:
+        if np.array_equal(keep, np.arange(self.shape[1])):
+            return self
+        values = self.values.iloc[:, keep] if isinstance(self.values, pd.DataFrame) else self.values[:, keep]
+        return replace(self, values=values, columns=None if self.columns is None else self.columns[keep])
+
+    def without(self, positions: list[int]) -> Self:
+        return self.take_columns(np.delete(np.arange(self.shape[1]), positions)) if positions else self
+
+    def column(self, position: int) -> pd.Series:
+        return dense_frame(self.take_columns(np.array([position])).values).iloc[:, 0]
+
+    def find(self, name: str) -> list[int]:
+        """The positions of a column name: as it is written, or else in any letter case."""
+        if self.columns is None:
+            return []
+        exact = np.flatnonzero(self.columns == name)
+        return list(exact if len(exact) else np.flatnonzero(self.columns.str.casefold() == name.casefold()))
+
+    def place(self, row: int, column: int) -> str:
+        """A cell, for a message."""
+        sample = f"data row {row + 1}" if self.rows is None else f"sample {str(self.rows[row])!r}"
+        feature = column + 1 if self.columns is None else repr(self.columns[column])
+        return f"{self.origin}: column {feature}, {sample}"
+
+
+def dense_frame(values: Any) -> pd.DataFrame:
+    return pd.DataFrame(values.toarray() if sparse.issparse(values) else values)
+
+
+def names(labels: Any) -> pd.Index:
+    """Row or column names as text."""
+    return pd.Index([as_text(label) for label in labels], dtype=object)
+
+
+def as_labels(cells: Any) -> np.ndarray:
+    return np.array([None if text in MISSING else text for text in names(cells)], object)
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return "" if pd.isna(value) is True else str(value)
+
+
+def from_memory(name: str, origin: str, values: Any, may_turn: bool = False) -> Table:
+    """A DataFrame, AnnData, sparse matrix or array."""
+    if hasattr(values, "obs_names"):
+        if values.X is None:
+            raise InputError(f"{origin}: has no matrix X. Put the values there, or leave this view out.")
+        table = from_memory(name, origin, values.X)
+        return replace(table, rows=pd.Index(values.obs_names), columns=names(values.var_names))
+    if isinstance(values, pd.DataFrame | pd.Series):
+        frame = pd.DataFrame(values)
+        columns = None if frame.columns.equals(pd.RangeIndex(frame.shape[1])) else names(frame.columns)
+        rows = frame.index
+        if frame.shape[1] and all(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes):
+            zeros_left_out = all(dtype.fill_value == 0 for dtype in frame.dtypes)
+            frame = sparse.csr_array(frame.sparse.to_coo()) if zeros_left_out else frame.sparse.to_dense()
+        return Table(name, origin, frame, rows, columns, may_turn)
+    matrix = sparse.csr_array(values) if sparse.issparse(values) else _as_array(values, origin)
+    if matrix.ndim != 2:
+        raise InputError(f"{origin}: expected a table of samples by features, and got the shape {matrix.shape}.")
+    return Table(name, origin, matrix, may_turn=may_turn)
+
+
+def _as_array(values: Any, origin: str) -> np.ndarray:
+    if np.ma.isMaskedArray(values):
+        return values.astype(float).filled(np.nan)
+    try:
+        return np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{origin}: cannot be taken as an array: {error}") from error

@@ -1,0 +1,18 @@
+"""The words that people use for missing cells, id columns and label columns."""
+
+import re
+
+MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "-nan", "<NA>", "#N/A", "NULL", "null", "None")
+
+_SAMPLE = "sample|patient|subject|participant|donor|specimen|individual|barcode|cell|mouse"
+SAMPLE_COLUMN = re.compile(rf"({_SAMPLE})s?([ _.-]?(id|name|no|number|code))?", re.IGNORECASE)
+# A name for the column of row names, which may be those of samples or of features.
+ID_COLUMN = re.compile(rf"{SAMPLE_COLUMN.pattern}|ids?|index|row[ _.]?names?|.*[ _.]id", re.IGNORECASE)
+UNNAMED_COLUMN = re.compile(r"|Unnamed: 0|\.\.\.1")
+ROW_NAME_HEADING = re.compile(rf"{ID_COLUMN.pattern}|name|genes?|features?|probe|protein|variable", re.IGNORECASE)
+LABEL_COLUMN = re.compile(
+    r"(true|class)?[ _.]?(labels?|class)|classid|target|outcome|diagnosis|group|condition|category|cluster"
+    r"|y|gt|gnd|(ground_?)?truth",
+    re.IGNORECASE,
+)
+SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)

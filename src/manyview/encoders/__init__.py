@@ -1,0 +1,1 @@
+"""One file for each `encoder.kind` of a recipe. Each defines `Settings` and `ENCODER`."""

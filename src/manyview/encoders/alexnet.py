@@ -1,0 +1,42 @@
+"""CoCoNet's published encoder: half of an AlexNet, with batch norm."""
+
+from typing import Annotated
+
+import torch
+from msgspec import Meta
+from torch import nn
+
+from manyview.core.contracts import Shape
+from manyview.core.layers import perceptron
+from manyview.core.settings import Count
+from manyview.encoders._convolutional import Convolutional, ConvolutionalSettings
+
+# Channels, kernel and stride of each convolution.
+LARGE = ((48, 11, 4), (128, 5, 1), (192, 3, 1), (192, 3, 1), (128, 3, 1))
+SMALL = ((48, 3, 1), (96, 3, 1), (192, 3, 1), (192, 3, 1), (96, 3, 1))
+LARGE_FROM_PIXELS = 128
+POOLED_STAGES = (0, 1, 4)
+
+
+class Settings(ConvolutionalSettings):
+    head: Annotated[tuple[Count, ...], Meta(min_length=1)] = (2048, 2048, 128)
+
+
+class HalfAlexNet(Convolutional):
+    def __init__(self, settings: Settings, shape: Shape) -> None:
+        super().__init__(settings, shape)
+        large = shape[-1] >= LARGE_FROM_PIXELS
+        stages: list[nn.Module] = []
+        before = shape[0]
+        for number, (after, kernel, stride) in enumerate(LARGE if large else SMALL):
+            convolution = nn.Conv2d(before, after, kernel, stride, padding=min(kernel // 2, 2), bias=False)
+            pool = [nn.MaxPool2d(3 if large else 2, stride=2)] if number in POOLED_STAGES else []
+            # ReLU and max pooling commute, and this order leaves ReLU less to do and to store.
+            stages.append(nn.Sequential(convolution, nn.BatchNorm2d(after), *pool, nn.ReLU(inplace=True)))
+            before = after
+        with torch.no_grad():
+            map_size = nn.Sequential(*stages).eval()(torch.zeros(1, *shape)).numel()
+        self.assemble(stages, nn.Sequential(nn.Flatten(), perceptron((map_size, *settings.head))))
+
+
+ENCODER = HalfAlexNet

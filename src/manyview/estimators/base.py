@@ -1,0 +1,108 @@
+"""What every estimator shares: the forms that views come in, and the ways to embed them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import sklearn
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from manyview.core.contracts import Samples
+from manyview.core.errors import InputError
+from manyview.data.tables.sources import holds_views
+from manyview.estimators.groups import resolve_groups, split_by_name, split_matrix
+from manyview.runs.model import note_skipped
+
+
+class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+    views: Any
+
+    @abstractmethod
+    def _fit(self, data: Any) -> None: ...
+
+    @abstractmethod
+    def _read(self, data: Any) -> Samples: ...
+
+    @abstractmethod
+    def _embed(self, samples: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def _embed_views(self, samples: Any) -> dict[str, np.ndarray]: ...
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the views in `X`. `y` is never used."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        groups = None
+        if isinstance(self.views, Mapping) and not holds_views(X):
+            X = self._validate(X, reset=True)
+            groups = resolve_groups(self.views, self.n_features_in_, getattr(self, "feature_names_in_", None))
+            X = split_matrix(X, groups)
+        self._fit(X)
+        self.column_groups_ = groups
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The fused embedding, with one row for each sample in order, from any subset of the views."""
+        samples = self._all_samples(X)
+        embedding = self._embed(samples)
+        wanted = getattr(self, "_sklearn_output_config", {}).get("transform", sklearn.get_config()["transform_output"])
+        # scikit-learn would take the index from X, which a dict of frames does not have.
+        return self._frame(embedding, samples) if wanted == "pandas" and holds_views(X) else embedding
+
+    def transform_views(self, X: Any) -> dict[str, np.ndarray]:
+        """Each given view's own embedding. A sample that lacks a view has a row of NaN there."""
+        return self._embed_views(self._all_samples(X))
+
+    def embed(self, X: Any) -> pd.DataFrame:
+        """As `transform`, but indexed by id. A sample that cannot be read is skipped, with a warning."""
+        samples = note_skipped(self._samples(X))
+        return self._frame(self._embed(samples), samples)
+
+    def _frame(self, embedding: np.ndarray, samples: Samples) -> pd.DataFrame:
+        index = samples.ids if isinstance(samples.ids, pd.MultiIndex) else pd.Index(samples.ids).rename("id")
+        return pd.DataFrame(embedding, index, self.get_feature_names_out(), copy=False)
+
+    def _validate(self, matrix: Any, reset: bool) -> Any:
+        # A frame may have text columns outside the views, so only the views' cells are checked, later.
+        options = {
+            "accept_sparse": "csr",
+            "ensure_all_finite": False,
+            "ensure_min_samples": 2 if reset else 1,
+        }
+        return validate_data(self, matrix, reset=reset, skip_check_array=isinstance(matrix, pd.DataFrame), **options)
+
+    def _samples(self, X: Any) -> Samples:
+        check_is_fitted(self, "column_groups_")
+        if self.column_groups_ is None or holds_views(X):
+            return self._read(X)
+        if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
+            samples = self._read(split_by_name(X, self.column_groups_, self.feature_names_in_))
+        else:
+            samples = self._read(split_matrix(self._validate(X, reset=False), self.column_groups_))
+        if isinstance(X, pd.DataFrame) and pd.Index(samples.ids).name is None:
+            samples.ids = X.index[samples.ids]
+        return samples
+
+    def _all_samples(self, X: Any) -> Samples:
+        samples = self._samples(X)
+        for id_, cause in samples.skipped.items():
+            raise InputError(f"Sample {id_!r}: {cause}. Mend or remove it, or call `embed`, which skips it.")
+        return samples
+
+    def _view_selection(self) -> list[str]:
+        """The views named by `views`, when it is a list of names and not groups of columns."""
+        if self.views is None or isinstance(self.views, Mapping):
+            return []
+        if isinstance(self.views, list | tuple) and all(isinstance(name, str) for name in self.views):
+            return list(self.views)
+        raise InputError(f"views must be a dict of column groups or a list of view names; got {self.views!r}.")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

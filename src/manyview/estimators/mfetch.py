@@ -1,0 +1,106 @@
+"""MFETCH: linear projections of several tables, trained by three contrastive terms."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from manyview.core.errors import InputError, unknown
+from manyview.data.tables.loadings import Loadings
+from manyview.data.tables.reading import Tables
+from manyview.data.tables.views import TableViews
+from manyview.estimators.trained import TrainedEstimator
+
+
+class MFETCH(TrainedEstimator):
+    """Learn one embedding from several tables about the same samples, without labels.
+
+    `fit` takes a dict or list of DataFrames, arrays or sparse matrices, a MuData, paths of table files,
+    or one matrix together with `views`. Frames are joined by their index.
+
+    Args:
+        n_components: The embedding's width. None takes the recipe's, which is 32.
+        views: {name: columns} to cut one matrix into views, or a list of the names of the views to use.
+        recipe, settings, epochs, minutes, random_state, device, verbose: As in `CoCoNet`.
+
+    Attributes:
+        view_names_, n_iter_, history_: As in `CoCoNet`.
+        loadings_, variance_explained_, sharing_: What the components mean.
+    """
+
+    method = "mfetch"
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        views: Any = None,
+        recipe: Any = None,
+        settings: dict[str, Any] | None = None,
+        epochs: float | None = None,
+        minutes: float | None = None,
+        random_state: Any = 0,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.views = views
+        self.recipe = recipe
+        self.settings = settings
+        self.epochs = epochs
+        self.minutes = minutes
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def _kind(self, data: Any) -> str:
+        return "tables"
+
+    def _named_settings(self) -> dict[str, Any]:
+        return {**super()._named_settings(), "encoder.n_components": self.n_components}
+
+    def _tables(self) -> TableViews:
+        check_is_fitted(self, "model_")
+        assert isinstance(self.model_.views, TableViews)
+        return self.model_.views
+
+    def _loadings(self) -> dict[str, Loadings]:
+        return dict(zip(self._tables().names, self._tables().loadings, strict=True))
+
+    @property
+    def loadings_(self) -> dict[str, pd.DataFrame]:
+        """For each view, columns by components: a column's change, in its own units, per unit of a component."""
+        columns = self._tables().schema.columns
+        return {
+            name: pd.DataFrame(view.slopes, columns[name], self.get_feature_names_out())
+            for name, view in self._loadings().items()
+        }
+
+    @property
+    def variance_explained_(self) -> pd.DataFrame:
+        """Views by components: the share of the view's variance that the component explains."""
+        explained = [view.explained for view in self._loadings().values()]
+        return pd.DataFrame(explained, self.view_names_, self.get_feature_names_out())
+
+    @property
+    def sharing_(self) -> pd.Series:
+        """For each component, from 0 if it belongs to one view to 1 if two or more share it evenly.
+
+        It is the second largest of the component's `variance_explained_` over the largest.
+        """
+        second, first = np.sort(self.variance_explained_.to_numpy(), axis=0)[-2:]
+        return pd.Series(second / first.clip(1e-30), self.get_feature_names_out(), name="sharing")
+
+    def predict_view(self, view: str, X: Any) -> pd.DataFrame:
+        """Predict one view's columns, in their own units, from the other views in `X`."""
+        if view not in self._loadings():
+            raise unknown("view", view, self.view_names_)
+        samples = self._all_samples(X)
+        assert isinstance(samples, Tables)
+        samples.tables.pop(view, None)
+        if not samples.tables:
+            raise InputError(f"Predicting {view!r} needs at least one other view. Give one.")
+        embedding = self._frame(self._embed(samples), samples)
+        predicted = self._loadings()[view].predict(embedding.to_numpy())
+        return pd.DataFrame(predicted, embedding.index, self._tables().schema.columns[view])

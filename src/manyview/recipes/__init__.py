@@ -1,0 +1,84 @@
+"""Recipes: TOML files that name a method's views, encoder, terms and training."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from manyview.core.errors import InputError, reading, unknown
+
+Table = dict[str, Any]
+Choice = str | Path | Mapping[str, Any] | None
+SECTIONS = ("data", "encoder", "terms", "training")
+_HERE = Path(__file__).parent
+
+
+def names(kind: str) -> list[str]:
+    """The recipes that ship for a kind of data."""
+    return sorted(path.stem for path in (_HERE / kind).glob("*.toml"))
+
+
+def load(kind: str, method: str, recipe: Choice) -> Table:
+    """The method's default, "paper", another shipped recipe, or the user's own file or table.
+
+    The user's own is laid over the recipe that it `extends`: the method's default unless it says, or "none".
+    """
+    shipped = names(kind)
+    if method not in shipped:
+        raise unknown(f"method for {kind}", method, shipped)
+    name = {"None": method, "default": method, "paper": f"{method}-paper"}.get(str(recipe), str(recipe))
+    if isinstance(recipe, Mapping):
+        table = dict(recipe)
+    else:
+        path = _HERE / kind / f"{name}.toml" if name in shipped else Path(name)
+        if not path.is_file():
+            raise unknown(f"recipe for {kind}", name, ["default", "paper", *shipped, "FILE.toml"])
+        with reading(path, "a TOML recipe"):
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    parent = table.pop("extends", "none" if name in shipped else "default")
+    if parent not in (parents := ["none", "default", "paper", *shipped]):
+        raise unknown("recipe to extend", str(parent), parents)
+    return overlay({section: {} for section in SECTIONS} if parent == "none" else load(kind, method, parent), table)
+
+
+def overlay(base: Table, changes: Table) -> Table:
+    """`base` with `changes` laid over it, table by table."""
+    for section, table in changes.items():
+        if section not in SECTIONS:
+            raise unknown("recipe section", section, SECTIONS)
+        if not isinstance(table, dict):
+            raise InputError(f"{section!r} is a table of settings. Set one of them, as {section}.NAME.")
+    base = dict(base)
+    if changes.get("encoder", {}).get("kind") not in (None, base["encoder"].get("kind")):
+        base["encoder"] = {}  # another encoder's settings do not apply
+    if changes.get("training", {}).keys() & {"epochs", "steps"}:
+        base["training"] = {**base["training"], "epochs": 0, "steps": 0}  # a new length replaces the old
+    return _merge(base, changes)
+
+
+def _merge(base: Table, changes: Table) -> Table:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both_tables else value
+    return merged
+
+
+def nest(settings: Mapping[str, Any], complete: Table) -> Table:
+    """Dotted keys as nested tables. A key may be shortened to any ending that is unique in `complete`."""
+    known, nested = list(_dotted(complete)), dict[str, Any]()
+    for key, value in settings.items():
+        matches = [key] if key.split(".")[0] in SECTIONS else [k for k in known if k.endswith(f".{key}")]
+        if not matches:
+            raise unknown("setting", key, known)
+        if len(matches) > 1:
+            raise InputError(f"The setting {key!r} could be {' or '.join(matches)}. Name it in full.")
+        for part in reversed(matches[0].split(".")):
+            value = {part: value}
+        nested = _merge(nested, value)
+    return nested
+
+
+def _dotted(table: Table, prefix: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + key]

@@ -1,0 +1,49 @@
+"""The one model class: a recipe, its fitted views, and an encoder for each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from manyview import data
+from manyview.core.contracts import Encoder, Samples, Views
+from manyview.core.errors import examples, note
+from manyview.runs.recipe import Recipe
+from manyview.training.loop import History
+
+
+@dataclass
+class Model:
+    recipe: Recipe
+    views: Views
+    encoders: list[Encoder]
+    seed: int
+    history: History
+    training_state: dict[str, torch.Tensor] = field(default_factory=dict)
+    interface: dict[str, Any] = field(default_factory=dict)  # what an estimator adds, as JSON
+
+    @property
+    def width(self) -> int:
+        return self.views.width
+
+    def read(self, source: Any, settings: Mapping[str, Any] | None = None) -> Samples:
+        """Read new data in the way that the training data was read, but for these settings."""
+        recipe = self.recipe.changed(settings) if settings else self.recipe
+        return data.read(recipe.kind, source, recipe.data, self.views.schema)
+
+    @torch.no_grad()
+    def embed(self, samples: Samples) -> np.ndarray:
+        return self.views.embed(samples, self.encoders)
+
+    @torch.no_grad()
+    def embed_views(self, samples: Samples) -> dict[str, np.ndarray]:
+        return self.views.embed_views(samples, self.encoders)
+
+
+def note_skipped(samples: Samples) -> Samples:
+    if samples.skipped:
+        named = examples((f"{id_}: {cause}" for id_, cause in samples.skipped.items()), most=20)
+        note(f"Skipped {len(samples.skipped)} of {len(samples.skipped) + len(samples.ids)} samples: {named}.")
+    return samples

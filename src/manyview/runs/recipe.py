@@ -1,0 +1,90 @@
+"""A recipe with every setting checked, and the parts that it names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, Self
+
+import msgspec
+
+from manyview import recipes
+from manyview.core.contracts import Encoder, Layout, Shape, Term
+from manyview.core.errors import InputError
+from manyview.core.settings import check, plugin
+from manyview.data import kind_module
+from manyview.training.settings import Training
+
+
+def _encoder_module(kind: str) -> ModuleType:
+    return plugin("manyview.encoders", kind, "encoder.kind")
+
+
+def _term_module(name: str) -> ModuleType:
+    return plugin("manyview.terms", name, "term")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    kind: str
+    method: str
+    data: Any
+    encoder_kind: str
+    encoder: Any
+    terms: dict[str, Any]
+    training: Training
+
+    @classmethod
+    def resolve(
+        cls,
+        kind: str,
+        method: str | None = None,
+        recipe: recipes.Choice = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """A method's recipe for a kind of data, with `settings` (dotted keys) laid over it."""
+        method = (method or kind_module(kind).DEFAULT_METHOD).lower()
+        table = recipes.load(kind, method, recipe)
+        return cls.from_table(kind, method, table).changed(settings or {})
+
+    @classmethod
+    def from_table(cls, kind: str, method: str, table: recipes.Table) -> Self:
+        encoder = dict(table["encoder"])
+        encoder_kind = str(encoder.pop("kind", ""))
+        for name, values in table["terms"].items():
+            if not isinstance(values, dict):
+                raise InputError(f"terms.{name} is a table of settings. Set one, such as terms.{name}.weight.")
+        terms = {
+            name: check(_term_module(name).Settings, values, f"terms.{name}") for name, values in table["terms"].items()
+        }
+        if not any(term.weight for term in terms.values()):
+            raise InputError("No term has a weight above 0, so nothing would be learned. Give one a weight.")
+        return cls(
+            kind,
+            method,
+            check(kind_module(kind).Settings, table["data"], "data"),
+            encoder_kind,
+            check(_encoder_module(encoder_kind).Settings, encoder, "encoder"),
+            terms,
+            check(Training, table["training"], "training"),
+        )
+
+    def table(self) -> recipes.Table:
+        """Every setting, defaults included."""
+        sections = {section: msgspec.to_builtins(getattr(self, section)) for section in recipes.SECTIONS}
+        return {**sections, "encoder": {"kind": self.encoder_kind, **sections["encoder"]}}
+
+    def changed(self, settings: Mapping[str, Any]) -> Self:
+        table = self.table()
+        return self.from_table(self.kind, self.method, recipes.overlay(table, recipes.nest(settings, table)))
+
+    def build_encoders(self, shapes: list[Shape]) -> list[Encoder]:
+        build = _encoder_module(self.encoder_kind).ENCODER
+        if not self.encoder.shared:
+            return [build(self.encoder, shape) for shape in shapes]
+        if len(set(shapes)) > 1:
+            raise InputError("A shared encoder needs views of one shape. Set encoder.shared = false.")
+        return [build(self.encoder, shapes[0])] * len(shapes)
+
+    def build_terms(self, layout: Layout) -> dict[str, Term]:
+        """The terms that have a weight."""
+        return {name: _term_module(name).TERM(term, layout) for name, term in self.terms.items() if term.weight}

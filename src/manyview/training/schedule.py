@@ -1,0 +1,53 @@
+"""What happens at each step: a function of the seed and the step alone."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from manyview.training.settings import Training
+
+
+def generator_for(seed: int, purpose: str, number: int = 0) -> torch.Generator:
+    """A random stream of its own for each seed, purpose and number."""
+    entropy = np.random.SeedSequence([seed, number, *purpose.encode()])
+    return torch.Generator().manual_seed(int(entropy.generate_state(1)[0]))
+
+
+@dataclass
+class Schedule:
+    settings: Training
+    samples: int
+    seed: int
+    _shuffled: dict[int, Tensor] = field(default_factory=dict)
+
+    @property
+    def batch_size(self) -> int:
+        size = self.settings.batch_size
+        return self.samples if size == "all" else min(size, self.samples)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """Only whole batches are taken; the few samples left over differ in each epoch."""
+        return self.samples // self.batch_size
+
+    @property
+    def steps(self) -> int:
+        return max(self.settings.steps, math.ceil(self.settings.epochs * self.steps_per_epoch))
+
+    def index(self, step: int) -> Tensor:
+        epoch, place = divmod(step, self.steps_per_epoch)
+        if epoch not in self._shuffled:
+            order = torch.randperm(self.samples, generator=generator_for(self.seed, "epoch", epoch))
+            self._shuffled = {epoch: order}
+        return self._shuffled[epoch][place * self.batch_size : (place + 1) * self.batch_size]
+
+    def rate_scale(self, step: int) -> float:
+        warmup = self.settings.warmup * self.steps
+        if step + 1 <= warmup:
+            return (step + 1) / warmup
+        if self.settings.schedule == "constant":
+            return 1.0
+        return min(1.0, (self.steps - step) / (self.steps - warmup))
