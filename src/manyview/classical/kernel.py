@@ -42,7 +42,7 @@ def kmsa(kernels: Views, count: int, agreement: float) -> Views:
         weights = objectives ** (1 / (WEIGHT_EXPONENT - 1))
         weights /= weights.sum()
     # A subspace has no axes of its own. All are turned to match shared ones, so that their sum means something.
-    shared = top_eigenvectors(sum(w * kernel for w, kernel in zip(weights, scaled, strict=True)), count)
+    shared = top_eigenvectors(np.average(scaled, axis=0, weights=weights), count)
     coefficients = []
     for kernel, subspace, weight, largest in zip(scaled, subspaces, weights, spectra, strict=True):
         left, _, right = np.linalg.svd(subspace.T @ shared)

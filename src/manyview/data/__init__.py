@@ -1,7 +1,7 @@
 """One folder for each kind of data. Each defines `Settings`, `VIEWS`, `DEFAULT_METHOD` and `read`."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -49,7 +49,7 @@ def kind_of(data: Any) -> str:
     """The kind of data that `data` holds."""
     if paths := as_paths(data):
         return "images" if any(map(_is_folder_or_image, paths)) else "tables"
-    if isinstance(data, dict) or hasattr(data, "mod"):
+    if isinstance(getattr(data, "mod", data), Mapping):
         return "tables"
     first = data[0] if isinstance(data, Sequence) and len(data) else None
     if len(getattr(first, "shape", ())) in (1, 2) or len(getattr(data, "shape", (0, 0, 0))) <= 2:

@@ -16,7 +16,7 @@ class ConvolutionalSettings(EncoderSettings):
 
 class Convolutional(Encoder):
     def assemble(self, stages: list[nn.Module], head: nn.Module) -> None:
-        self.extractor = nn.Sequential(*stages).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.extractor = nn.Sequential(*stages).to(memory_format=torch.channels_last)
         self.head = head
         self.layers = [f"conv{number + 1}" for number in range(len(stages))]
         if self.settings.layer not in [*self.layers, "high"]:

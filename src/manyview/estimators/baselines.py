@@ -54,7 +54,7 @@ class ClosedForm(MultiViewEstimator):
 
     def _check_parameters(self) -> None:
         for name, value in self.get_params().items():
-            if name in ("n_components", "neighbours") and not (isinstance(value, Integral) and value >= 1):
+            if name in ("n_components", "neighbours") and not (isinstance(value, Integral) and int(value) >= 1):
                 raise InputError(f"{name} must be a whole number of at least 1; got {value!r}.")
             if name == "ridge" and not (isinstance(value, Real) and 0 <= float(value) <= 1):
                 raise InputError(f"ridge must lie between 0 and 1; got {value!r}.")

@@ -39,12 +39,13 @@ def label_scores(data: Labelled, test: Labelled | None = None, seed: int = 0) ->
     else:
         scored = _numbered(*_labelled_only(*test), names)
         splits = iter([((data[0], classes), scored)])
-    truth, guesses, few_label = [], {"linear": [], "knn": []}, []  # type: ignore[var-annotated]
-    for train, (embeddings, answers) in splits:
+    truth, few_label = [], []
+    guesses: dict[str, list[np.ndarray]] = {"linear": [], "knn": []}
+    for (known, known_classes), (embeddings, answers) in splits:
         truth.append(answers)
-        guesses["linear"].append(linear_probe(*train, embeddings, seed))
-        guesses["knn"].append(knn_probe(*train, embeddings))
-        few_label.append(few_label_accuracy(train, (embeddings, answers), seed))
+        guesses["linear"].append(linear_probe(known, known_classes, embeddings, seed))
+        guesses["knn"].append(knn_probe(known, known_classes, embeddings))
+        few_label.append(few_label_accuracy((known, known_classes), (embeddings, answers), seed))
     answers, scores = np.concatenate(truth), {}
     for probe, parts in guesses.items():
         scores[f"{probe}_accuracy"] = float((np.concatenate(parts) == answers).mean())

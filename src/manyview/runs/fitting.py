@@ -50,12 +50,12 @@ def fit(
     views, source = kind_module(recipe.kind).VIEWS.fit(samples, recipe.data, job)
     overview = source.overview()
     if deadline is not None:
-        trial = _build_trainer(recipe.changed({"training.steps": 1000}), views, source, overview, seed)
+        trial = build_trainer(recipe.changed({"training.steps": 1000}), views, source, overview, seed)
         # Building again and finishing cost about what preparing has.
         steps = _steps_within(trial, deadline - (time.perf_counter() - started))
         recipe = recipe.changed({"training.steps": steps})
         del trial
-    trainer = _build_trainer(recipe, views, source, overview, seed)
+    trainer = build_trainer(recipe, views, source, overview, seed)
     history = train(trainer, verbose)
     with torch.no_grad():
         _settle_batch_norm(trainer.encoders, overview)
@@ -71,7 +71,7 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def _build_trainer(recipe: Recipe, views: Views, source: Source, overview: Batch, seed: int) -> Trainer:
+def build_trainer(recipe: Recipe, views: Views, source: Source, overview: Batch, seed: int) -> Trainer:
     device = overview.index.device
     with seeded(seed), torch.no_grad():
         encoders = [encoder.to(device).eval() for encoder in recipe.build_encoders(views.shapes)]

@@ -77,7 +77,7 @@ def as_numbers(table: Table) -> Table:
     numeric = np.broadcast_to(numeric, frame.shape[1])
     matrix = np.empty(frame.shape)
     matrix[:, numeric] = frame.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan)
-    for position in np.flatnonzero(~numeric):
+    for position in np.flatnonzero(~numeric).tolist():
         matrix[:, position] = _parse(frame.iloc[:, position], table, position)
     return replace(table, values=matrix)
 

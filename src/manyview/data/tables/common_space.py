@@ -23,10 +23,10 @@ def _whitening(within: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray
 
 
 def common_space(
-    neighbours: Neighbours, widths: list[int], weights: np.ndarray, rank: int
+    neighbours: Neighbours, weights: np.ndarray, gains: list[np.ndarray], rank: int
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each view's matrix into the space, and the size there of even noise as large as neighbours' differences."""
-    edges = np.cumsum([0, *widths])
+    edges = np.cumsum([0, *map(len, gains)])
     blocks = []
     for view, weight in enumerate(weights):
         own = slice(edges[view], edges[view + 1])
@@ -40,5 +40,6 @@ def common_space(
     total = balance @ neighbours.total @ balance
     joint = balance @ leading_eigenvectors(total, rank)[1] / np.sqrt(total.trace())
     axes, scales, usual = _whitening(joint.T @ neighbours.within @ joint, JOINT_RIDGE)
-    mixing = (joint @ (axes * scales)).astype(np.float32)
+    # The gains come last, or whitening would undo them.
+    mixing = (np.concatenate(gains)[:, None] * joint @ (axes * scales)).astype(np.float32)
     return np.split(mixing, edges[1:-1]), (scales * np.sqrt(usual)).astype(np.float32)

@@ -24,18 +24,24 @@ def read_text(path: Path, id_column: str | None, has_text: bool = False) -> list
 
 
 def read_workbook(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
-    """One table for each sheet that holds anything."""
+    """One table for each sheet that holds values: a sheet of notes is none."""
     optional("openpyxl", "tables", f"{path}: reading Excel")
     with reading(path, "an Excel workbook"):
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
+    filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
+    numeric = {name: sheet for name, sheet in filled.items() if _has_numbers(sheet)}
     texts = {}
-    for name, sheet in sheets.items():
-        if not sheet.empty:
-            margin = int(np.argmax((sheet != "").any().to_numpy()))
-            texts[name] = sheet.iloc[:, margin:].to_csv(header=False, index=False)
+    for name, sheet in (filled if has_text else numeric or filled).items():
+        margin = int(np.argmax((sheet != "").any().to_numpy()))
+        texts[name] = sheet.iloc[:, margin:].to_csv(header=False, index=False)
     if len(texts) <= 1:
         return [parse("".join(texts.values()), path.stem, str(path), id_column, has_text)]
     return [parse(text, name, f"{path}, sheet {name!r}", id_column, has_text) for name, text in texts.items()]
+
+
+def _has_numbers(sheet: pd.DataFrame) -> bool:
+    cells = [str(cell) for cell in sheet.tail(HEAD_LINES).to_numpy().ravel() if cell != ""]
+    return sum(bool(layouts.NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 4
 
 
 def parse(text: str, name: str, origin: str, id_column: str | None, has_text: bool) -> Table:
@@ -84,7 +90,7 @@ def _check_widths(lines: list[str], layout: layouts.Layout, origin: str) -> None
 
 def _without_margins(table: Table) -> Table:
     """Leave out the columns that have neither a name nor a value, as spreadsheets add them."""
-    nameless = range(table.shape[1]) if table.columns is None else np.flatnonzero(table.columns == "")
+    nameless = range(table.shape[1]) if table.columns is None else np.flatnonzero(table.columns == "").tolist()
     edge = [number for number in nameless if table.columns is not None or number in (0, table.shape[1] - 1)]
     empty = [number for number in edge if (table.column(number).isna() | (table.column(number) == "")).all()]
     table = table.without(empty)

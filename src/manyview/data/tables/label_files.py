@@ -33,7 +33,7 @@ def labels_from_file(path: Path, ids: Sequence[Any], label_column: str | None) -
     rows = listed.get_indexer(wanted)
     if (rows < 0).any():
         note(f"{path}: does not list {(rows < 0).sum()} of the {len(rows)} samples: {examples(wanted[rows < 0], 3)}.")
-    return np.where(rows < 0, None, labels[rows])
+    return np.append(labels, [None])[rows]
 
 
 def _cells(table: Table, ids: pd.Index) -> pd.DataFrame:

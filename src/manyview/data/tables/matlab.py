@@ -114,16 +114,16 @@ def _as_labels(value: Any) -> np.ndarray | None:
 
 def _is_marker(matrix: Any, views: int) -> bool:
     """Whether this is a table of zeros and ones that says which samples have which views."""
-    return views > 1 and min(matrix.shape) == views and not sparse.issparse(matrix) and np.isin(matrix, (0, 1)).all()
+    one_for_each_view = views > 1 and min(matrix.shape) == views and not sparse.issparse(matrix)
+    return one_for_each_view and bool(np.isin(matrix, (0, 1)).all())
 
 
 def _mark_absent(tables: list[Table], marker: np.ndarray) -> list[Table]:
     """Such files fill an absent view with zeros, which must not be taken for measurements."""
     marked = []
-    for table in tables:
+    for table, flags in zip(tables, marker if len(marker) == len(tables) else marker.T, strict=True):
         feature_axis = int(table.shape[0] == max(marker.shape))
         blank = np.asarray((table.values != 0).sum(axis=feature_axis)) == 0
-        flags = (marker if len(marker) == len(tables) else marker.T)[len(marked)]
         # Some files mark presence and some absence: the rarer value among blank rows is a real zero row.
         if len(flags) == len(blank) and blank.any():
             table = replace(table, absent=blank & (flags == round(flags[blank].mean())))

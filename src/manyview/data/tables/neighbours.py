@@ -15,8 +15,6 @@ VIEW_WIDTH = 32
 VIEW_SHARE = 0.2  # of the neighbours, found by single views: they show how a view differs within a group
 FLATTENING = 1.0
 SOFTNESS = 0.2  # a neighbour's weight falls by e for each such share of the nearest one's distance
-AGREEMENT_NEIGHBOURS = 5
-AGREEMENT_POWER = 0.75
 QUERIES_AT_ONCE = 1024
 
 
@@ -55,29 +53,15 @@ def _space(joined: Tensor, axes: np.ndarray, share: float, count: int) -> Space:
     return Space(matrix, normalize(joined @ matrix), share, max(1, min(count, len(joined) // 4)))
 
 
-def view_weights(views: list[np.ndarray]) -> np.ndarray:
-    """How alike, in the other views, a view's neighbours are. Of two views, neither can outvote the other."""
-    if len(views) < 3:
-        return np.ones(len(views))
-    leading = [torch.from_numpy(view[:2048, :VIEW_WIDTH]) for view in views]
-    agreement = np.empty(len(views))
-    for number, view in enumerate(leading):
-        space = _space(view, np.eye(view.shape[1]), 1, AGREEMENT_NEIGHBOURS)
-        positions = space.nearest(view, torch.arange(len(view)))[1]
-        others = normalize(torch.cat(leading[:number] + leading[number + 1 :], dim=1))
-        agreement[number] = max(1e-3, float((others * others[positions].mean(1)).sum(1).mean()))
-    return (agreement / agreement.max()) ** AGREEMENT_POWER
-
-
 class Neighbours:
     """`within` is the covariance of the joined coordinates between neighbours, and `total` over all samples."""
 
-    def __init__(self, views: list[np.ndarray], weights: np.ndarray, count: int) -> None:
+    def __init__(self, views: list[np.ndarray], weights: np.ndarray, gains: list[np.ndarray], count: int) -> None:
         joined = torch.from_numpy(np.hstack(views))
         self.total = (joined.T @ joined).double().numpy() / len(joined)
         # Flattening each spectrum keeps one strong direction, such as lighting, from choosing the neighbours.
         variances = [view.var(0) for view in views]
-        flat = [(v + FLATTENING * typical(v)) ** -0.5 for v in variances]
+        flat = [gain / np.sqrt(v + FLATTENING * typical(v)) for gain, v in zip(gains, variances, strict=True)]
         scales = [np.diag(w * f / np.sqrt(v @ f**2)) for w, f, v in zip(weights, flat, variances, strict=True)]
         scale = scipy.linalg.block_diag(*scales)
         axes = scale @ leading_eigenvectors(scale @ self.total @ scale, max(JOINT_WIDTHS))[1]

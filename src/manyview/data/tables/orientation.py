@@ -3,7 +3,7 @@
 import pandas as pd
 
 from manyview.core.errors import note
-from manyview.data.tables.row_names import is_count
+from manyview.data.tables.row_names import are_ids
 from manyview.data.tables.table import Table, names
 
 # Two views of a few columns each may well have the same number of them.
@@ -40,17 +40,13 @@ def orient_like(table: Table, columns: list[str] | None, width: int, samples_in:
 
 def _ways(table: Table) -> list[Table]:
     # A header over nameless rows names features: turned, they would have no names at all.
-    header_only = table.columns is not None and not _has_names(table)
+    header_only = table.columns is not None and not are_ids(table.rows)
     return [table, table.turned()] if table.may_turn and not header_only else [table]
-
-
-def _has_names(table: Table) -> bool:
-    return table.rows is not None and (table.rows.name is not None or not is_count(table.rows))
 
 
 def _fit(first: Table, second: Table) -> bool:
     """Whether two tables' rows can be the same samples."""
-    if _has_names(first) and _has_names(second):
+    if are_ids(first.rows) and are_ids(second.rows):
         return _overlap(first.rows, second.rows) >= 0.5
     return first.shape[0] == second.shape[0] and first.shape[0] >= min(
         FEWEST_SAMPLES_PROVED_BY_SIZE, first.shape[1], second.shape[1]

@@ -98,7 +98,7 @@ def _match_views(tables: list[Table], fitted: Schema, by_name_only: bool) -> lis
             continue
         free = [name for name in fitted.names if name not in matched]
         headings = set([] if table.columns is None else table.columns)
-        alike = [name for name in free if fitted.columns[name] and headings.issuperset(fitted.columns[name])]
+        alike = [name for name in free if fitted.columns[name] and headings.issuperset(fitted.columns[name] or [])]
         guess = alike if len(alike) == 1 else [name for name in fitted.names[position : position + 1] if name in free]
         if by_name_only or not guess:
             raise InputError(
@@ -119,12 +119,12 @@ def _check_reserved(tables: list[Table], reserved: list[str]) -> None:
 def _labels(
     tables: list[Table], rows: list[np.ndarray], label_column: str | None, file_labels: np.ndarray | None
 ) -> np.ndarray | None:
-    labels = np.full(len(rows[0]), None, object) if label_column else None
-    for table, positions in zip(tables[::-1], rows[::-1], strict=True):
-        for position in table.find(label_column)[:1] if label_column else []:
-            found = as_labels(table.column(position))[positions]
-            labels = np.where((positions >= 0) & pd.notna(found), found, labels)
-    if labels is not None and pd.notna(labels).any():
+    labels = np.full(len(rows[0]), None, object)
+    for table, positions in zip(tables, rows, strict=True) if label_column else []:
+        for position in table.find(str(label_column))[:1]:
+            wanted = (positions >= 0) & pd.isna(labels)
+            labels[wanted] = as_labels(table.column(position))[positions[wanted]]
+    if label_column and pd.notna(labels).any():
         return labels
     if file_labels is not None and len(file_labels) == len(rows[0]):
         return as_labels(file_labels)

@@ -106,9 +106,16 @@ def _mostly_distinct(cells: pd.Index) -> bool:
     return cells.nunique() > len(cells) / 2
 
 
+def are_ids(rows: pd.Index | None) -> bool:
+    """Whether row names are more than an untitled count of the rows."""
+    return rows is not None and (rows.name is not None or not is_count(rows))
+
+
 def is_count(rows: pd.Index) -> bool:
     """Whether these row names only count the rows, from 0 or 1."""
     if isinstance(rows, pd.RangeIndex):
         return rows.step == 1 and rows.start in (0, 1)
+    if str(rows[0] if len(rows) else "") not in ("0", "1", "0.0", "1.0"):
+        return False
     numbers = pd.to_numeric(pd.Series(rows.to_flat_index()), errors="coerce").to_numpy()
     return any(np.array_equal(numbers, np.arange(len(rows)) + start) for start in (0, 1))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from manyview.core.errors import InputError, optional, reading
 from manyview.data._endings import TABLE_ENDINGS
@@ -23,8 +24,7 @@ ONE_MATRIX = (
 
 def open_tables(data: Any, id_column: str | None) -> tuple[list[Table], np.ndarray | None]:
     """The tables, and the labels that a file holds beside them, in the order of its samples."""
-    if hasattr(data, "mod"):
-        data = data.mod
+    data = _unwrap(data)
     if not holds_views(data):
         raise InputError(ONE_MATRIX)
     named = isinstance(data, Mapping)
@@ -49,7 +49,12 @@ def holds_views(data: Any) -> bool:
     """Whether `data` is a file or a collection of views, and not one matrix."""
     if isinstance(data, list | tuple):
         return not data or isinstance(data[0], str | Path) or np.ndim(data[0]) >= 2 or hasattr(data[0], "obs")
-    return isinstance(data, Mapping | str | Path) or hasattr(data, "mod")
+    return isinstance(_unwrap(data), Mapping | str | Path) and not sparse.issparse(data)
+
+
+def _unwrap(data: Any) -> Any:
+    """A MuData's modalities; anything else as it is."""
+    return data.mod if isinstance(getattr(data, "mod", None), Mapping) else data
 
 
 def open_file(path: Path, id_column: str | None, has_text: bool = False) -> tuple[list[Table], np.ndarray | None]:

@@ -104,8 +104,8 @@ def from_memory(name: str, origin: str, values: Any, may_turn: bool = False) -> 
 
 
 def _as_array(values: Any, origin: str) -> np.ndarray:
-    if np.ma.isMaskedArray(values):
-        return values.astype(float).filled(np.nan)
+    if isinstance(values, np.ma.MaskedArray):
+        return np.ma.filled(values.astype(float), np.nan)
     try:
         return np.asarray(values)
     except (ValueError, TypeError, RuntimeError) as error:

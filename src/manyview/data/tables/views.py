@@ -9,12 +9,13 @@ import numpy as np
 import torch
 
 from manyview.core.contracts import Encoder, Job, Shape, Source, Views
+from manyview.data.tables.agreement import axis_gains, view_weights
 from manyview.data.tables.batches import Rows
 from manyview.data.tables.centred import signs
 from manyview.data.tables.common_space import common_space
 from manyview.data.tables.completion import Completion
 from manyview.data.tables.loadings import Loadings
-from manyview.data.tables.neighbours import Neighbours, typical, view_weights
+from manyview.data.tables.neighbours import Neighbours, typical
 from manyview.data.tables.reading import Tables
 from manyview.data.tables.reduction import Reduction, coordinates_of
 from manyview.data.tables.schema import Schema
@@ -51,9 +52,10 @@ class TableViews(Views):
         completion.fill(coordinates, present)
         widths = [view.shape[1] for view in coordinates]
         if settings.neighbours:
-            weights = view_weights(coordinates)
-            neighbours = Neighbours(coordinates, weights, settings.neighbours)
-            mixing, spread = common_space(neighbours, widths, weights, rank or sum(widths))
+            gains = axis_gains(coordinates)
+            weights = view_weights([view * gain for view, gain in zip(coordinates, gains, strict=True)])
+            neighbours = Neighbours(coordinates, weights, gains, settings.neighbours)
+            mixing, spread = common_space(neighbours, weights, gains, rank or sum(widths))
             # The views are summed in that space, so noise on one of them is noise on the sum.
             noise = [torch.from_numpy(spread)]
         else:

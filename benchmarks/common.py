@@ -1,0 +1,42 @@
+"""What the benchmarks share: naming the machine, and measuring a job in a process of its own."""
+
+import multiprocessing
+import os
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+
+def machine() -> str:
+    name = torch.cpu.get_capabilities().get("cpu_name", "CPU")
+    return f"{name}, {os.cpu_count()} cores, torch {torch.__version__}"
+
+
+def memory_gb(field: str = "VmHWM") -> float:
+    """This process's peak resident memory, or with "VmRSS" its present one. Linux only."""
+    found = re.search(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())
+    assert found
+    return int(found[1]) * 1024 / 1e9
+
+
+def timed(job: Callable[[], Any]) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = job()
+    return time.perf_counter() - started, result
+
+
+def fastest(job: Callable[[], Any], repeats: int = 5) -> float:
+    return min(timed(job)[0] for _ in range(repeats))
+
+
+def isolated(job: Callable[..., Any], *arguments: Any, limit: float | None = None) -> Any:
+    """The job's result from a fresh process, or None if it is still running after `limit` seconds."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        try:
+            return pool.apply_async(job, arguments).get(limit)
+        except multiprocessing.TimeoutError:
+            return None

@@ -1,0 +1,72 @@
+"""SimCLR from lightly's transform, head and loss, on an encoder small enough to learn on a CPU in minutes."""
+
+import time
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from lightly.loss import NTXentLoss
+from lightly.models.modules import SimCLRProjectionHead
+from lightly.transforms import SimCLRTransform
+from lightly.transforms.utils import IMAGENET_NORMALIZE
+from PIL import Image
+from torch import nn
+from torch.nn.functional import adaptive_avg_pool2d
+from torchvision.transforms.functional import normalize
+
+from manyview.core.hardware import autocast
+
+CPU = torch.device("cpu")
+
+
+@dataclass(frozen=True)
+class SimCLR:
+    """The defaults did best on held-out training images; `images_cifar.py --tune-peer` repeats that search."""
+
+    channels: tuple[int, ...] = (64, 128, 256, 512)
+    crop: int = 24
+    batch_size: int = 256
+    rate: float = 4e-3
+    temperature: float = 0.2
+    min_scale: float = 0.25
+    jitter: float = 0.5
+
+    def backbone(self) -> nn.Module:
+        layers: list[nn.Module] = []
+        for number, (before, after) in enumerate(pairwise((3, *self.channels))):
+            pool = [nn.MaxPool2d(2)] if number < 3 else []
+            layers += [nn.Conv2d(before, after, 3, padding=1, bias=False), *pool, nn.BatchNorm2d(after), nn.ReLU(True)]
+        return nn.Sequential(*layers).to(memory_format=torch.channels_last)
+
+    def train(self, pixels: np.ndarray, seconds: float, dtype: torch.dtype, seed: int = 0) -> tuple[nn.Module, int]:
+        """The backbone after `seconds` of training on decoded images, and how many images it saw."""
+        torch.manual_seed(seed)
+        images = [Image.fromarray(image) for image in pixels.transpose(0, 2, 3, 1)]
+        transform = SimCLRTransform(self.crop, cj_strength=self.jitter, min_scale=self.min_scale, gaussian_blur=0)
+        backbone, head = self.backbone(), SimCLRProjectionHead(self.channels[-1], 512, 128)
+        criterion = NTXentLoss(self.temperature)
+        optimizer = torch.optim.AdamW([*backbone.parameters(), *head.parameters()], weight_decay=0.02, fused=True)
+        started, seen, batches = time.perf_counter(), 0, []
+        while (done := (time.perf_counter() - started) / max(seconds, 1e-9)) < 1:
+            optimizer.param_groups[0]["lr"] = self.rate * min((done + 0.002) / 0.05, (1 - done) / 0.95)
+            batches = batches or list(torch.randperm(len(images)).split(self.batch_size))[:-1]
+            pairs = [transform(images[number]) for number in batches.pop()]
+            both = torch.stack([view for side in zip(*pairs, strict=True) for view in side])
+            with autocast(CPU, dtype):
+                outputs = head(backbone(both.contiguous(memory_format=torch.channels_last)).mean((2, 3)))
+            criterion(*outputs.float().chunk(2)).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            seen += self.batch_size
+        return backbone.eval(), seen
+
+
+@torch.no_grad()
+def embed(backbone: nn.Module, pixels: np.ndarray) -> np.ndarray:
+    """The last map pooled to 2x2, as manyview's is: it probes far better than the usual mean."""
+    parts = []
+    for part in torch.from_numpy(pixels).split(256):
+        images = normalize(part / 255, **IMAGENET_NORMALIZE).contiguous(memory_format=torch.channels_last)
+        parts.append(adaptive_avg_pool2d(backbone(images), 2).flatten(1))
+    return torch.cat(parts).numpy()

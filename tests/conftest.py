@@ -1,0 +1,63 @@
+import json
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from made import make_pictures, make_views
+from manyview.cli import main
+
+settings.register_profile("quick", derandomize=True, max_examples=15, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs the command line in a scratch folder, and checks its exit code."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, code=0):
+        with pytest.raises(SystemExit) as exit_:
+            main(list(map(str, arguments)))
+        result = Result(exit_.value.code, *capsys.readouterr())
+        assert result.code == code, result.err
+        if code:
+            assert not result.out
+            assert result.err.count("Error:") == 1
+        return result
+
+    return run
+
+
+@pytest.fixture
+def study():
+    """Two named views of 90 samples in three classes."""
+    return make_views()
+
+
+@pytest.fixture
+def study_files(study, tmp_path):
+    views, labels = study
+    for name, frame in {**views, "labels": labels}.items():
+        frame.to_csv(tmp_path / f"{name}.csv")
+    return [tmp_path / f"{name}.csv" for name in views]
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """A folder of 60 pictures in three class folders."""
+    folder = tmp_path_factory.mktemp("photos")
+    for number, (picture, label) in enumerate(zip(*make_pictures(60), strict=True)):
+        (folder / label).mkdir(exist_ok=True)
+        picture.save(folder / label / f"{number:02}.png")
+    return folder

@@ -1,0 +1,131 @@
+"""Each loss against a literal, slow transcription of its formula, or against another library."""
+
+from itertools import permutations
+
+import ot
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from manyview import losses
+
+T = 0.3
+
+
+def random(*shape, seed=0):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
+
+
+def score(a, b):
+    return torch.exp(a @ b / (a.norm() * b.norm()) / T)
+
+
+def literal_nce(anchors, positives, further=lambda i: []):
+    total = 0
+    for i, anchor in enumerate(anchors):
+        total -= torch.log(score(anchor, positives[i]) / sum(score(anchor, b) for b in [*positives, *further(i)]))
+    return total / len(anchors)
+
+
+def literal_cross_view(h, further=lambda i: []):
+    views, size, _ = h.shape
+    total = 0
+    for i in range(size):
+        negatives = [h[q, j] for j in range(size) if j != i for q in range(views)] + further(i)
+        for m, v in permutations(range(views), 2):
+            positive = score(h[m, i], h[v, i])
+            total -= torch.log(positive / (positive + sum(score(h[m, i], other) for other in negatives)))
+    return total / size
+
+
+def assert_same_value_and_gradient(ours, literal, *inputs):
+    inputs = [tensor.requires_grad_() for tensor in inputs]
+    values = ours(*inputs), literal(*inputs)
+    assert_close(*values)
+    assert_close(*(torch.autograd.grad(value, inputs) for value in values))
+
+
+def test_info_nce():
+    assert_same_value_and_gradient(
+        lambda a, b: losses.info_nce(a, b, T), literal_nce, random(6, 4), random(6, 4, seed=1)
+    )
+
+
+def test_info_nce_with_a_bank_leaves_out_the_anchors_own_row():
+    bank, own = random(5, 4, seed=2), torch.eye(6, 5, dtype=torch.bool)
+    assert_same_value_and_gradient(
+        lambda a, b: losses.info_nce(a, b, T, bank, own),
+        lambda a, b: literal_nce(a, b, lambda i: list(bank[~own[i]])),
+        random(6, 4),
+        random(6, 4, seed=1),
+    )
+
+
+def test_feature_nce_contrasts_columns():
+    assert_same_value_and_gradient(
+        lambda a, b: losses.feature_nce(a, b, T), lambda a, b: literal_nce(a.T, b.T), random(6, 4), random(6, 4, seed=1)
+    )
+
+
+def test_recovery_nce_equals_forming_the_recovered_view():
+    assert_same_value_and_gradient(
+        lambda x, y, f: losses.recovery_nce(x, y, f, T),
+        lambda x, y, f: literal_nce(x, y @ f),
+        random(6, 9),
+        random(6, 3, seed=1),
+        random(3, 9, seed=2),
+    )
+
+
+def test_cross_view_nce_is_equation_6():
+    assert_same_value_and_gradient(lambda h: losses.cross_view_nce(h, T), literal_cross_view, random(3, 5, 4))
+
+
+def test_cross_view_nce_with_a_bank():
+    bank, own = random(3, 4, 4, seed=1), torch.eye(5, 4, dtype=torch.bool)
+    assert_same_value_and_gradient(
+        lambda h: losses.cross_view_nce(h, T, bank, own),
+        lambda h: literal_cross_view(h, lambda i: list(bank[:, ~own[i]].flatten(0, 1))),
+        random(3, 5, 4),
+    )
+
+
+def test_barlow_twins():
+    def literal(a, b):
+        c = torch.corrcoef(torch.cat([a, b], dim=1).T)[:4, 4:]
+        return sum((1 - c[i, i]) ** 2 if i == j else 0.1 * c[i, j] ** 2 for i in range(4) for j in range(4))
+
+    assert_same_value_and_gradient(
+        lambda a, b: losses.barlow_twins(a, b, 0.1), literal, random(8, 4), random(8, 4, seed=1)
+    )
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+def test_sliced_wasserstein_equals_pot(p):
+    first, second = random(40, 6), 2 * random(40, 6, seed=1) + 1
+    directions = torch.nn.functional.normalize(random(6, 10, seed=2), dim=0)
+    expected = ot.sliced_wasserstein_distance(first.numpy(), second.numpy(), p=p, projections=directions.numpy())
+    assert float(losses.sliced_wasserstein(first, second, directions, p)) == pytest.approx(expected)
+
+
+def test_equal_distributions_have_no_distance_and_a_finite_gradient():
+    first = random(10, 3).float().requires_grad_()
+    distance = losses.sliced_wasserstein(first, first.detach().flip(0))
+    distance.backward()
+    assert distance < 1e-9
+    assert first.grad.isfinite().all()
+
+
+@given(st.integers(2, 12), st.integers(2, 6), st.integers(0, 1000), st.floats(0.01, 100))
+def test_sample_order_and_units_change_no_contrastive_loss(size, width, seed, unit):
+    views, decoder = random(2, size, width, seed=seed), random(width, width, seed=seed + 1)
+    changed = unit * views[:, torch.randperm(size, generator=torch.Generator().manual_seed(seed))]
+    for loss in (
+        lambda h: losses.info_nce(*h, T),
+        lambda h: losses.feature_nce(*h, T),
+        lambda h: losses.recovery_nce(*h, decoder, T),
+        lambda h: losses.cross_view_nce(h, T),
+    ):
+        assert_close(loss(changed), loss(views))

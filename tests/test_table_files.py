@@ -1,0 +1,285 @@
+"""Files as people save them give the right values, or an error that names the cause."""
+
+import re
+
+import anndata
+import h5py
+import mudata
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from made import make_views
+from manyview import InputError, data
+from manyview.data.tables import Settings
+from manyview.data.tables.table import dense_frame
+
+pytestmark = pytest.mark.filterwarnings("ignore::manyview.InputWarning")
+VIEWS, LABELS = make_views(15, (4, 3))
+RNA, DRUGS = VIEWS["rna"].copy(), VIEWS["drugs"]
+RNA.iloc[2, 1] = np.nan
+CLEAN = RNA.to_csv()
+
+
+def read(paths, **settings):
+    samples = data.read("tables", paths, Settings(**settings))
+    frames = []
+    for name, table in samples.tables.items():
+        frame = dense_frame(table.values).reindex(samples.rows[name]).set_axis(samples.ids)
+        frames.append(frame if table.columns is None else frame.set_axis(table.columns, axis=1))
+    return frames, samples.labels
+
+
+@pytest.fixture
+def read_texts(tmp_path):
+    def read_both(rna, drugs=None, **settings):
+        paths = [tmp_path / "rna.csv", tmp_path / "drugs.csv"]
+        for path, text in zip(paths, (rna, drugs or DRUGS.to_csv()), strict=True):
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read(paths, **settings)
+
+    return read_both
+
+
+def assert_holds(frame, expected, names=True):
+    np.testing.assert_allclose(frame.to_numpy(float), expected.to_numpy(float), rtol=1e-6)
+    if names:
+        assert (list(frame.index), list(frame.columns)) == (list(expected.index), list(expected.columns))
+
+
+FORMS = {
+    "clean": CLEAN,
+    "tabs": RNA.to_csv(sep="\t"),
+    "bars": RNA.to_csv(sep="|"),
+    "spaces, as R's write.table": RNA.to_csv(sep=" ", na_rep="NA", index_label=False, quoting=2).replace('"NA"', "NA"),
+    "semicolons and decimal commas": RNA.to_csv(sep=";", decimal=","),
+    "tabs and decimal commas": RNA.to_csv(sep="\t", decimal=","),
+    "quoted decimal commas": RNA.to_csv(decimal=","),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "Excel's hint": "sep=;\n" + RNA.to_csv(sep=";"),
+    "title": "Expression, spring 2024\n\n" + CLEAN,
+    "padded title": "Expression,,,,\nExported:,2024-01-02,,,\n,,,,\n" + CLEAN,
+    "title with semicolons": "Study; arm 2\n" + CLEAN,
+    "comments": "# made by a pipeline\n# version 2\n" + CLEAN,
+    "empty rows": "\n" + CLEAN.replace("\ns004", "\n\n,,,,\ns004") + ",,,,\n\n",
+    "R's NA and empty corner": RNA.to_csv(na_rep="NA", index_label=""),
+    "R's short header": RNA.to_csv(index_label=False),
+    "spaces around cells": CLEAN.replace(",", " , "),
+    "separator ends each line": CLEAN.replace("\n", ",\n"),
+    "empty first column": re.sub("(?m)^(?=.)", ",", CLEAN),
+    "row numbers beside the ids": RNA.reset_index().to_csv(),
+    "ids last": RNA.assign(Sample_ID=RNA.index).to_csv(index=False),
+    "features in rows": RNA.T.to_csv(index_label="gene"),
+    "features in rows, decimal commas": RNA.T.to_csv(sep=";", decimal=","),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_form_reads_as_the_clean_file(read_texts, form):
+    (rna, drugs), _ = read_texts(FORMS[form])
+    assert_holds(rna, RNA)
+    assert_holds(drugs, DRUGS)
+
+
+@pytest.mark.parametrize("header", [False, True, [0, 1, 2, 3], [401, 405, 420, 450]])
+@pytest.mark.parametrize("index", [False, True])
+def test_no_row_is_lost_or_gained_without_names(read_texts, header, index):
+    text = RNA.to_csv(header=header, index=index)
+    (rna, _), _ = read_texts(text, DRUGS.to_csv(index=False))
+    assert_holds(rna, RNA, names=False)
+
+
+def test_an_empty_row_opposite_a_filled_one_is_a_missing_view(read_texts):
+    rna, drugs = RNA.copy(), DRUGS.copy()
+    rna.iloc[3], drugs.iloc[8] = np.nan, np.nan
+    frames, _ = read_texts(rna.to_csv(index=False), drugs.to_csv(index=False))
+    assert_holds(frames[0], rna, names=False)
+    assert_holds(frames[1], drugs, names=False)
+
+
+@pytest.mark.parametrize("heading", ["id", "", "animal"])
+def test_ids_such_as_007_stay_text_and_join(read_texts, heading):
+    rna, drugs = (frame.rename(index=lambda id_: id_[1:]) for frame in (RNA, DRUGS))
+    frames, _ = read_texts(rna.to_csv(index_label=heading), drugs[::-1].to_csv(index_label=heading))
+    assert_holds(frames[0], rna)
+    assert_holds(frames[1], drugs)
+
+
+def test_the_table_options(read_texts):
+    codes = np.arange(15) * 7 + 100
+    rna = RNA.assign(tube=codes, note="fine", Kind=LABELS).to_csv(index=False)
+    drugs = DRUGS.assign(tube=codes)[::-1].to_csv(index=False)
+    frames, labels = read_texts(rna, drugs, id_column="tube", label_column="kind", drop=("note", "drugs2"))
+    assert_holds(frames[0], RNA.set_axis(codes.astype(str)))
+    assert_holds(frames[1], DRUGS.set_axis(codes.astype(str)).iloc[:, :2])
+    assert labels.tolist() == LABELS.tolist()
+
+
+def test_where_both_ways_fit_rows_win_unless_told(read_texts):
+    assert_holds(read_texts(CLEAN, (2 * RNA).to_csv())[0][0], RNA)
+    assert_holds(read_texts(CLEAN, (2 * RNA).to_csv(), samples_in="columns")[0][0], RNA.T)
+
+
+def test_a_label_row_of_a_turned_file(read_texts):
+    frames, labels = read_texts(RNA.assign(kind=LABELS).T.to_csv(sep=";", decimal="."), label_column="kind")
+    assert_holds(frames[0], RNA)
+    assert labels.tolist() == LABELS.tolist()
+
+
+MISTAKES = {
+    r"rna.csv: column 'site', sample 's000': 'north' is not a number": RNA.assign(site="north").to_csv(),
+    r"rna.csv: column 'rna2', sample 's005': '<0.1'": CLEAN.replace(str(RNA.iloc[5, 2]), "<0.1"),
+    r"rna.csv: column 'class' looks like labels": RNA.assign(**{"class": np.arange(15) % 2}).to_csv(),
+    r"rna.csv: column 'batch_id' looks like ids": RNA.assign(batch_id=np.arange(15) % 2).to_csv(),
+    r"rna.csv: duplicate ids: 's001'": CLEAN.replace("s002", "s001"),
+    r"rna.csv: sample 3 has no id": CLEAN.replace("s002", ""),
+    r"has the id 'S002' and .* has 's002'": CLEAN.replace("s002", "S002"),
+    r"share no ids: .*'p000'.*'s000'.*--samples-in": CLEAN.replace("s0", "p0"),
+    r"rna.csv: line 6 has 4 cell": CLEAN.replace(f"{RNA.iloc[4, 1]},", ""),
+    r"rna.csv: line 6 has 6 cell": CLEAN.replace("s004,", "s004,1,"),
+    r"rna.csv: the last row, 'Total'": CLEAN + "Total,1,2,3,4\n",
+    r"rna.csv: cannot tell whether 1,234": "id\ta\tb\n" + "".join(f"{id_}\t1,234\t17\n" for id_ in RNA.index),
+    r"rna.csv: cannot tell whether 1,5 is one": "x\n1,5\n2,25\n3,5\n",
+    r"rna.csv: cannot be read as UTF-8": CLEAN.encode("utf-16"),
+    r"rna.csv: is empty": "\n",
+    r"rna.csv: has a header and no rows": "id,a,b\n",
+}
+
+
+@pytest.mark.parametrize("message", MISTAKES)
+def test_a_mistake_is_named_with_its_place(read_texts, message):
+    with pytest.raises(InputError, match=message):
+        read_texts(MISTAKES[message])
+
+
+def test_row_numbers_do_not_hide_different_lengths(read_texts):
+    with pytest.raises(InputError, match="different numbers of rows"):
+        read_texts(RNA.reset_index(drop=True).to_csv(), DRUGS[:12].reset_index(drop=True).to_csv())
+
+
+@given(
+    rows=st.integers(3, 30),
+    width=st.integers(2, 9),
+    marks=st.sampled_from([",.", ";,", ";.", "\t.", "\t,"]),
+    title=st.booleans(),
+    ids=st.booleans(),
+)
+def test_any_table_survives_any_dialect(tmp_path_factory, rows, width, marks, title, ids):
+    folder, views = tmp_path_factory.mktemp("dialect"), make_views(rows, (width, 3), seed=rows)[0]
+    for name, frame in views.items():
+        text = frame.to_csv(sep=marks[0], decimal=marks[1], index=ids)
+        (folder / f"{name}.txt").write_text("My results\n" * title + text)
+    for frame, expected in zip(read([folder / "rna.txt", folder / "drugs.txt"])[0], views.values(), strict=True):
+        assert_holds(frame, expected, names=ids)
+
+
+def test_excel_parquet_and_npy(tmp_path):
+    with pd.ExcelWriter(tmp_path / "both.xlsx") as book:
+        RNA.to_excel(book, sheet_name="rna", startrow=3, startcol=1)
+        book.sheets["rna"]["B1"] = "A title"
+        DRUGS.to_excel(book, sheet_name="drugs")
+        book.book.create_sheet("Read me")["A1"] = "Exported in spring"
+    RNA.to_excel(tmp_path / "rna.xlsx")
+    RNA.to_parquet(tmp_path / "rna.parquet")
+    DRUGS[::-1].reset_index().to_parquet(tmp_path / "drugs.parquet")
+    np.save(tmp_path / "drugs.npy", DRUGS.to_numpy().T)
+    for files in (["both.xlsx"], ["rna.parquet", "drugs.parquet"], ["rna.xlsx", "drugs.npy"]):
+        (rna, drugs), _ = read([tmp_path / name for name in files])
+        assert_holds(rna, RNA)
+        assert_holds(drugs, DRUGS, names="drugs.npy" not in files)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_mudata_in_memory_and_on_disk(tmp_path):
+    drugs = anndata.AnnData(DRUGS[::-1])
+    drugs.X = sparse.csr_matrix(drugs.X)
+    both = mudata.MuData({"rna": anndata.AnnData(RNA), "drugs": drugs})
+    both.write(tmp_path / "both.h5mu")
+    for source in (both, tmp_path / "both.h5mu"):
+        (rna, drugs), _ = read(source)
+        assert_holds(rna, RNA)
+        assert_holds(drugs, DRUGS)
+
+
+def cell(*items):
+    array = np.empty((len(items), 1), object)
+    for number, item in enumerate(items):
+        array[number, 0] = item
+    return array
+
+
+A, B, Y = RNA.to_numpy(), DRUGS.to_numpy(), np.arange(15)[:, None] % 3 + 1
+MATLAB_LAYOUTS = {
+    "cell": {"X": cell(A, B), "y": Y},
+    "cell of sparse, with copies beside it": {"X": cell(A, sparse.csc_matrix(B)).T, "Y": Y.T, "rna": A, "drugs": B},
+    "features in rows, labels for each view": {"data": cell(A.T, B.T), "truelabel": cell(Y, Y), "index": cell(Y, Y)},
+    "variables": {"V1": A, "V2": B, "label": Y, "count": 2},
+    "struct and one-hot labels": {"study": {"a": A, "b": B, "gt": np.eye(4)[Y[:, 0]]}},
+}
+
+
+@pytest.mark.parametrize("layout", MATLAB_LAYOUTS)
+def test_matlab_layouts(tmp_path, layout):
+    scipy.io.savemat(tmp_path / "study.mat", MATLAB_LAYOUTS[layout])
+    (rna, drugs), labels = read(tmp_path / "study.mat")
+    assert_holds(rna, RNA, names=False)
+    assert_holds(drugs, DRUGS, names=False)
+    assert labels.tolist() == ["1", "2", "3"] * 5
+
+
+def test_matlab_zeros_that_a_marker_calls_missing_are_missing(tmp_path):
+    marker = np.ones((15, 2))
+    marker[[1, 4], 1] = 0
+    scipy.io.savemat(tmp_path / "study.mat", {"V1": A, "V2": B * marker[:, 1:], "ind": marker})
+    (_, drugs), _ = read(tmp_path / "study.mat")
+    assert_holds(drugs, DRUGS.mask((marker[:, 1:] == 0).repeat(3, axis=1)), names=False)
+
+
+def test_matlab_version_7_3(tmp_path):
+    path, compressed = tmp_path / "study.mat", sparse.csc_array(B)
+    with h5py.File(path, "w", userblock_size=512) as file:
+        first, second = file.create_dataset("#refs#/a", data=A.T), file.create_group("#refs#/b")
+        second.update(data=compressed.data, ir=compressed.indices, jc=compressed.indptr)
+        second.attrs["MATLAB_sparse"] = 15
+        file.create_dataset("X", data=[[first.ref, second.ref]], dtype=h5py.ref_dtype)
+        file["Y"] = Y.T.astype(float)
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+    (rna, drugs), labels = read(path)
+    assert_holds(rna, RNA, names=False)
+    assert_holds(drugs, DRUGS, names=False)
+    assert labels.tolist() == ["1", "2", "3"] * 5
+
+
+@pytest.mark.parametrize("name", ["x.mat", "x.xlsx", "x.npy", "x.parquet", "x.h5mu", "x.docx"])
+def test_a_damaged_or_unknown_file_is_named(tmp_path, name):
+    (tmp_path / name).write_text("not what its name says")
+    with pytest.raises(InputError, match=name):
+        read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LABELS[::-1].to_csv(),
+        LABELS.to_csv(header=False),
+        LABELS.to_csv(index=False),
+        LABELS.to_csv(index=False, header=False),
+        "Groups\n\n" + LABELS.to_csv(sep=";"),
+        LABELS.reset_index().assign(age=range(15))[["age", "label", "id"]].to_csv(),
+    ],
+)
+def test_label_files(tmp_path, text):
+    (tmp_path / "labels.csv").write_text(text)
+    assert data.read_labels(tmp_path / "labels.csv", RNA.index, None).tolist() == LABELS.tolist()
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_labels_for_numbered_rows_do_not_slip_by_one(tmp_path, start):
+    LABELS.set_axis(range(start, 15 + start)).to_csv(tmp_path / "labels.csv")
+    assert data.read_labels(tmp_path / "labels.csv", pd.RangeIndex(15), None).tolist() == LABELS.tolist()
