@@ -20,7 +20,12 @@ from manyview.evaluation.scores import few_label_accuracy
 
 EXPORTS = [getattr(manyview, name) for name in manyview.__all__]
 ESTIMATORS = [kind for kind in EXPORTS if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
-EXPECTED_FAILURES = {}
+EXPECTED_FAILURES = {
+    CCA: dict.fromkeys(
+        ("check_transformer_general", "check_transformer_data_not_an_array"),
+        "scikit-learn takes any class named CCA for its own, and calls transform(X, y)",
+    )
+}
 
 
 def small(kind, **parameters):
@@ -41,7 +46,7 @@ def assert_same_columns(ours, theirs):
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_check_estimator(kind):
     estimator = small(kind, views={"even": slice(0, None, 2), "odd": slice(1, None, 2)})
-    results = check_estimator(estimator, expected_failed_checks=EXPECTED_FAILURES, on_skip=None)
+    results = check_estimator(estimator, expected_failed_checks=EXPECTED_FAILURES.get(kind), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 35
 
 

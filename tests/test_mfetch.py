@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.spatial.distance import pdist
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
@@ -40,9 +41,19 @@ def test_it_beats_pca_where_noise_is_spread_over_many_columns():
     assert set(model.history_) >= {"sample", "feature", "recovery"}
 
 
+@pytest.mark.parametrize(("samples", "widths"), [(150, (5, 4)), (24, (120, 20)), (200, (3, 1))])
+def test_training_does_no_harm_where_the_data_has_fewer_dimensions_than_components(samples, widths):
+    views, labels = make_views(samples, widths, noise=2)
+    trained, untrained = (accuracy(MFETCH(epochs=epochs).fit_transform(views), labels) for epochs in (None, 0))
+    assert trained > untrained - 0.03
+
+
 def test_the_paper_recipe_stops_when_the_loss_settles_and_warns_if_it_does_not(study):
     model = MFETCH(4, recipe="paper").fit(study[0])
     assert 10 < model.n_iter_ < 5000
+    parts = model.transform_views(study[0])
+    assert_same_embedding(sum(parts.values()), model.transform(study[0]))
+    assert_same_embedding(model.transform_views({"rna": 2 * study[0]["rna"]})["rna"], 2 * parts["rna"])
     with pytest.warns(ConvergenceWarning):
         earlier = MFETCH(4, recipe="paper", settings={"steps": model.n_iter_ - 1}).fit(study[0])
     assert abs(model.history_.loss.iloc[-1] - earlier.history_.loss.iloc[-1]) <= 1e-3
@@ -102,10 +113,10 @@ def test_new_samples_with_any_subset_of_views_and_columns_matched_by_name(study)
     views, labels = study
     model = MFETCH(4).fit({name: view[:45] for name, view in views.items()})
     fused = model.transform(views)
-    assert_same_embedding(sum(model.transform_views(views).values()), fused)
     for name, view in views.items():
         alone = model.transform({name: view})
         assert accuracy(alone, labels, known=fused) > 0.9
+        assert_same_embedding(model.transform_views(views)[name], alone)
         assert_same_embedding(model.transform({name: view.iloc[:, ::-1].assign(extra="text")}), alone)
         assert_same_embedding(model.transform({name: view[7:8]}), alone[7:8])
     with pytest.raises(InputError, match=r"lacks 1 of the columns.*'rna3'"):
@@ -136,7 +147,8 @@ def test_sparse_and_dense_agree(make):
     compressed = [sparse.csr_matrix(dense[0]), sparse.coo_array(dense[1])]
     model = MFETCH(2).fit(compressed)
     assert_same_embedding(model.transform(dense), model.transform(compressed))
-    assert_same_embedding(MFETCH(2).fit_transform(dense), model.transform(compressed), 0.05)
+    # The two components are about equally strong, so rounding may turn them: compare distances.
+    assert_same_embedding(pdist(MFETCH(2).fit_transform(dense)), pdist(model.transform(compressed)), 0.05)
 
 
 def test_wide_sparse_views_never_become_dense():

@@ -110,7 +110,7 @@ class CCA(MCCA):
 
 
 class LPCCA(ClosedForm):
-    """Locality-preserving CCA (Sun and Chen, 2007), on each view's graph of `neighbours`."""
+    """Locality-preserving CCA, on each view's graph of `neighbours`."""
 
     def __init__(self, n_components: int = 32, *, views: Any = None, ridge: float = 0.1, neighbours: int = 5) -> None:
         self.n_components, self.views, self.ridge, self.neighbours = n_components, views, ridge, neighbours
@@ -120,7 +120,7 @@ class LPCCA(ClosedForm):
 
 
 class ALPCCA(LPCCA):
-    """LPCCA's alternative (Wang and Zhang, 2013), which also correlates a sample with its neighbours."""
+    """LPCCA's alternative, which also correlates a sample with its neighbours."""
 
     def _solve(self, views: Views) -> Views:
         return correlation.alpcca(views, self.n_components, self.ridge, self.neighbours)

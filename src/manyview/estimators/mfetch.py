@@ -98,7 +98,7 @@ class MFETCH(TrainedEstimator):
             raise unknown("view", view, self.view_names_)
         samples = self._all_samples(X)
         assert isinstance(samples, Tables)
-        samples.tables.pop(view, None)
+        samples = samples.only([name for name in samples.tables if name != view])
         if not samples.tables:
             raise InputError(f"Predicting {view!r} needs at least one other view. Give one.")
         embedding = self._frame(self._embed(samples), samples)

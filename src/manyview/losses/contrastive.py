@@ -41,13 +41,21 @@ def info_nce(
     return _diagonal_cross_entropy(logits)
 
 
-def feature_nce(anchors: Tensor, positives: Tensor, temperature: float) -> Tensor:
+def feature_nce(anchors: Tensor, positives: Tensor, temperature: float, floor: float = 0) -> Tensor:
     """NCE(A', B'): a component, as a column over the samples, against the components of another view.
+
+    A cosine's gradient grows without limit as a column shrinks, and data of low rank leaves some columns
+    empty. With a `floor`, no column counts as shorter than that share of the longest.
 
     Shapes:
         anchors, positives: (n, d)
     """
-    return info_nce(anchors.mT, positives.mT, temperature)
+
+    def unit(columns: Tensor) -> Tensor:
+        lengths = columns.norm(dim=0)
+        return columns / lengths.clamp_min(floor * lengths.detach().max() + 1e-12)
+
+    return _diagonal_cross_entropy(unit(anchors).T @ unit(positives) / temperature)
 
 
 def recovery_nce(inputs: Tensor, codes: Tensor, decoder: Tensor, temperature: float) -> Tensor:

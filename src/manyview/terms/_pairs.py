@@ -1,7 +1,7 @@
 """Terms that sum a loss over pairs of views."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import count, product
 from typing import Literal, NamedTuple
 
 import torch
@@ -14,8 +14,10 @@ from manyview.core.settings import Positive
 
 class PairSettings(TermSettings):
     temperature: Positive = 0.1
-    # "views": every ordered pair of views. "fused": the sum of a sample's views against its neighbour's.
-    between: Literal["views", "fused"] = "views"
+    # "views": summed over the ordered pairs of views, as published.
+    # "rest": each view against the sum of the sample's other views, averaged.
+    # "fused": the sum of a sample's views against its neighbour's.
+    between: Literal["views", "fused", "rest"] = "views"
 
 
 class Pair(NamedTuple):
@@ -37,7 +39,8 @@ class PairTerm(Term):
             )
 
     def forward(self, step: Step) -> Tensor:
-        return torch.stack([self.compare(pair, step) for pair in self.pairs(step)]).sum()
+        values = torch.stack([self.compare(pair, step) for pair in self.pairs(step)])
+        return values.mean() if self.settings.between == "rest" else values.sum()
 
     def compare(self, pair: Pair, step: Step) -> Tensor:
         raise NotImplementedError
@@ -46,7 +49,9 @@ class PairTerm(Term):
         anchors, positives = step.high.chunk(2, dim=1) if self.paired else [step.high] * 2
         if self.settings.between == "fused":
             yield Pair(None, anchors.sum(0), positives.sum(0))
-            return
-        for (view, anchor), (other, positive) in product(enumerate(anchors), enumerate(positives)):
-            if view != other:
-                yield Pair(view, anchor, positive)
+        elif self.settings.between == "rest":
+            yield from map(Pair, count(), anchors, anchors.sum(0) - anchors)
+        else:
+            for (view, anchor), (other, positive) in product(enumerate(anchors), enumerate(positives)):
+                if view != other:
+                    yield Pair(view, anchor, positive)

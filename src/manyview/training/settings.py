@@ -20,6 +20,7 @@ class Training(Section):
     rate: Positive = 1e-3
     momentum: Momentum = 0.9
     weight_decay: NonNegative = 0
+    clip: NonNegative = 0  # if above 0, the largest norm of a step's gradient
     muon_rate: Positive = 0.1
     muon_momentum: Momentum = 0.8
     schedule: Literal["linear", "constant"] = "linear"

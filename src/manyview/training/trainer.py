@@ -38,6 +38,8 @@ class Trainer(nn.Module):
         values = {name: term(Step(batch, features, generator)) for name, term in self.terms.items()}
         loss = torch.stack([term.settings.weight * values[name] for name, term in self.terms.items()]).sum()
         loss.backward(inputs=self.weights)
+        if self.schedule.settings.clip:
+            nn.utils.clip_grad_norm_(self.weights, self.schedule.settings.clip)
         for optimizer in self.optimizers:
             optimizer.step(self.schedule.rate_scale(number))
         return {name: value.detach() for name, value in {"loss": loss, **values}.items()}, fixed

@@ -43,7 +43,7 @@ class Completion:
         for number, has in enumerate(patterns.T):
             rows, known = np.flatnonzero(groups.ravel() == number), has[self.owners]
             gram = self.covariance[np.ix_(known, known)]
-            evidence = max(1, np.median(self.shared[np.ix_(has, ~has)]))
+            evidence = np.median(self.shared[np.ix_(has, ~has)]).clip(1) if has.any() else 1
             gram[np.diag_indices_from(gram)] += RIDGE * gram.trace() / evidence + 1e-12
             slopes = np.linalg.solve(gram, self.covariance[np.ix_(known, ~known)])
             expected = joined[np.ix_(rows, known)] @ slopes + self.mean[~known]

@@ -12,8 +12,8 @@ from manyview.data.tables.centred import leading_eigenvectors
 
 JOINT_WIDTHS = (16, 64)  # a coarse and a fine look at the joined views
 VIEW_WIDTH = 32
-VIEW_SHARE = 0.2  # of the neighbours, found by single views: they show how a view differs within a group
-FLATTENING = 1.0
+VIEW_SHARE = 0.1  # of the neighbours, found by single views: they show how a view differs within a group
+FLATTENING = 2.0
 SOFTNESS = 0.2  # a neighbour's weight falls by e for each such share of the nearest one's distance
 QUERIES_AT_ONCE = 1024
 

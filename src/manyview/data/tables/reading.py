@@ -33,6 +33,9 @@ class Tables(Samples):
         columns = {name: None if t.columns is None else list(t.columns) for name, t in self.tables.items()}
         return Schema(columns, {name: table.shape[1] for name, table in self.tables.items()}, self.unused)
 
+    def only(self, views: list[str]) -> "Tables":
+        return replace(self, tables={name: self.tables[name] for name in views})
+
     def in_order(self, view: str) -> bool:
         """Whether the view's table is just the samples, in their order."""
         return np.array_equal(self.rows[view], np.arange(self.tables[view].shape[0]))

@@ -13,8 +13,8 @@ from manyview.data.tables.settings import Scaling
 from manyview.data.tables.table import Matrix, Table
 
 BAG_DENSITY = 0.25  # non-negative views with fewer non-zero cells are weighted like word counts
-SKEWED = 0.5  # non-negative views whose typical column is more skewed are taken by their square roots
-COLUMN_CAP = 1e9  # no column may spread more than this many times the typical one
+SKEWED = 0.3  # non-negative views whose typical column is more skewed are taken by their square roots
+COLUMN_CAP = 8.0  # no column may spread more than this many times the typical one
 PROBE_CELLS = 2**19
 
 

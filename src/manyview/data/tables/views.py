@@ -34,6 +34,7 @@ class TableViews(Views):
     reductions: list[Reduction]
     completion: Completion
     mixing: list[np.ndarray]
+    common: bool  # whether `mixing` leads into one common space
     rotation: np.ndarray = field(default_factory=lambda: np.zeros(0))
     loadings: list[Loadings] = field(default_factory=list)
 
@@ -61,7 +62,7 @@ class TableViews(Views):
         else:
             neighbours, mixing = None, [np.eye(width, dtype=np.float32) for width in widths]
             noise = [torch.tensor(typical(view.var(0)) ** 0.5) for view in coordinates]
-        views = cls(samples.schema, reductions, completion, mixing)
+        views = cls(samples.schema, reductions, completion, mixing, neighbours is not None)
         return views, Rows(
             samples,
             partial(views._completed, samples),
@@ -94,7 +95,7 @@ class TableViews(Views):
 
     def embed(self, samples: Tables, encoders: Sequence[Encoder]) -> np.ndarray:
         if samples.tables.keys() == set(self.names):
-            fused, *others = self.embed_views(samples, encoders).values()
+            fused, *others = self._parts(samples, encoders).values()
             for view in others:
                 fused += view
         else:
@@ -107,6 +108,16 @@ class TableViews(Views):
         return fused
 
     def embed_views(self, samples: Tables, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
+        if not self.common:
+            return self._parts(samples, encoders)
+        # In the common space the parts complement each other, so a view's own is what it implies of the whole.
+        outputs = {name: self.embed(samples.only([name]), encoders) for name in samples.tables}
+        for name, output in outputs.items():
+            output[samples.rows[name] < 0] = np.nan
+        return outputs
+
+    def _parts(self, samples: Tables, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
+        """Each view's summand of the fused embedding."""
         outputs = {}
         for name, table in samples.tables.items():
             number, rows = self.names.index(name), samples.rows[name]
@@ -134,7 +145,7 @@ class TableViews(Views):
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         parts: dict[str, dict[str, Any]] = {
             "completion": vars(self.completion),
-            "fused": {"rotation": self.rotation},
+            "fused": {"rotation": self.rotation, "common": self.common},
         }
         for number, mixing in enumerate(self.mixing):
             parts[f"reduction{number}"] = vars(self.reductions[number])
@@ -156,6 +167,7 @@ class TableViews(Views):
             [Reduction(**parts[f"reduction{number}"]) for number in numbers],
             Completion(**parts["completion"]),
             [parts["fused"][f"mixing{number}"] for number in numbers],
+            parts["fused"]["common"],
             parts["fused"]["rotation"],
             [Loadings(**parts[f"loadings{number}"]) for number in numbers],
         )

@@ -1,0 +1,55 @@
+"""The manual's examples run as they are written."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
+    return [block for page in PAGES for block in pattern.findall(page.read_text())]
+
+
+@pytest.fixture
+def users_files(cli, study, study_files, photos):
+    shutil.copytree(photos, "photos")
+    views, labels = study
+    views["drugs"].T.to_csv("cll_drugs.csv", na_rep="NA")
+    mutations = (views["rna"] > 0).astype(float).assign(IGHV=(labels == "a").astype(float))
+    mutations.mask(np.eye(*mutations.shape, dtype=bool)).T.to_csv("cll_mutations.csv", na_rep="NA")
+    labels.to_frame().assign(IGHV=np.where(labels == "a", "M", "U")).to_csv("cll_metadata.csv")
+
+
+@pytest.mark.parametrize("code", blocks("python"), ids=lambda code: code.splitlines()[-1][:40])
+def test_python_examples(users_files, code):
+    names = {}
+    exec(code, names)
+    assert "model" in names
+
+
+@pytest.mark.parametrize("script", [block for block in blocks("sh") if block.startswith("manyview")], ids=len)
+def test_command_examples(cli, users_files, script):
+    for line in script.replace("--minutes 2", "--minutes 0.02").splitlines():
+        assert cli(*shlex.split(line, comments=True)[1:]).out
+
+
+def test_the_leukaemia_example(users_files, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["cll.py", "."])
+    names = runpy.run_path(str(ROOT / "examples" / "cll.py"))
+    assert "IGHV" not in names["model"].loadings_["mutations"].index
+    assert float(re.search(r"MFETCH .* all labels ([\d.]+)%", capsys.readouterr().out)[1]) > 90
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
