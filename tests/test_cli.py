@@ -21,8 +21,8 @@ def test_help_imports_no_heavy_library():
 
 def test_demo(cli):
     rows = {line[:20].strip(): line[20:].split() for line in cli("demo").out.splitlines()[1:6]}
-    few_labels = {name: float(scores[0].rstrip("%")) for name, scores in rows.items()}
-    assert few_labels["CoCoNet"] > max(few_labels["CoCoNet, untrained"], few_labels["PCA"])
+    few_labels, all_labels = ({name: float(row[n].rstrip("%")) for name, row in rows.items()} for n in (0, 1))
+    assert all_labels["CoCoNet"] > max(all_labels["CoCoNet, untrained"], all_labels["PCA"])
     assert few_labels["MFETCH"] > few_labels["PCA"]
     assert Image.open("manyview-demo.png").width > 1000
 

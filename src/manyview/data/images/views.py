@@ -1,7 +1,7 @@
 """Images as the encoders see them: colour views of crops in training, and of whole images after."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, Self
 
@@ -30,10 +30,10 @@ class ImageViews(Views):
     names: list[str]
     size: int
     crop_size: int
-    width: int = 0
+    centre: np.ndarray = field(default_factory=lambda: np.zeros(1, np.float32))
 
     def __post_init__(self) -> None:
-        self.schema = self.size
+        self.schema, self.width = self.size, len(self.centre)
 
     @classmethod
     def fit(cls, samples: Images, settings: Settings, job: Job) -> tuple[Self, Source]:
@@ -50,13 +50,16 @@ class ImageViews(Views):
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        return cls(**description)
+        return cls(**description, centre=arrays["centre"])
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return asdict(self), {}
+        return {"names": self.names, "size": self.size, "crop_size": self.crop_size}, {"centre": self.centre}
 
     def finish(self, source: "Crops", encoders: Sequence[Encoder]) -> None:
-        self.width = self.embed(Images([0], source.pixels[:1].cpu().numpy()), encoders).shape[1]
+        """Centre the embedding: features after a ReLU share a large mean, which blunts cosine similarity."""
+        index = source.overview_index()
+        self.centre = self.embed(Images(index.tolist(), source.take(index).cpu().numpy()), encoders).mean(0)
+        self.width = len(self.centre)
 
     @property
     def shapes(self) -> list[Shape]:
@@ -84,7 +87,7 @@ class ImageViews(Views):
             if start == 0:
                 embedding = torch.empty(len(pixels), sum(widths))
             embedding[start : start + size] = torch.cat(parts, dim=1)
-        return embedding.numpy(), widths
+        return embedding.sub_(torch.from_numpy(self.centre)).numpy(), widths
 
 
 @dataclass
@@ -97,20 +100,23 @@ class Crops(Source):
     def __len__(self) -> int:
         return len(self.pixels)
 
-    def _take(self, index: Tensor) -> Tensor:
+    def take(self, index: Tensor) -> Tensor:
         # As bytes, because not every device can index uint16.
         return self.pixels.view(torch.uint8).index_select(0, index).view(self.pixels.dtype)
 
     def batch(self, index: Tensor, generator: torch.Generator) -> Batch:
         index = index.to(self.pixels.device, non_blocking=True)
-        images, inputs = _unit_range(self._take(index)), []
+        images, inputs = _unit_range(self.take(index)), []
         for number, name in enumerate(self.views.names):
             if number == 0 or not self.settings.shared_crop:
                 crops = augment(images, self.views.crop_size, self.settings, generator)
             inputs.append(COLOUR_VIEWS[name].convert(crops))
         return Batch(inputs, index)
 
-    def overview(self) -> Batch:
+    def overview_index(self) -> Tensor:
         order = np.random.default_rng(self.seed).permutation(len(self))
-        index = torch.from_numpy(order[: max(64, OVERVIEW_PIXELS // self.views.size**2)]).to(self.pixels.device)
-        return Batch(self.views.whole(self._take(index)), index)
+        return torch.from_numpy(order[: max(64, OVERVIEW_PIXELS // self.views.size**2)]).to(self.pixels.device)
+
+    def overview(self) -> Batch:
+        index = self.overview_index()
+        return Batch(self.views.whole(self.take(index)), index)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
+import torch
 from scipy import sparse
 
+from manyview.data.tables.products import product
 from manyview.data.tables.table import Matrix
 
-BLOCK_CELLS = 2**20
+BLOCK_CELLS = 2**18
 EXACT_UP_TO = 1200  # rows or columns; past both, the axes come from subspace iteration
 ITERATIONS = 4
 NEGLIGIBLE_VARIANCE = 1e-6  # relative to the largest; float32 cannot resolve less
@@ -49,13 +51,13 @@ class Centred:
             self.matrix *= weights
 
     def times(self, right: np.ndarray) -> np.ndarray:
-        return self.matrix @ right - self.offset @ right
+        return product(self.matrix, right) - self.offset @ right
 
     def transposed_times(self, right: np.ndarray) -> np.ndarray:
-        product = self.matrix.T @ right
+        result = product(self.matrix.T, right)
         if self.offset.any():
-            product -= np.outer(self.offset, right.sum(0))
-        return product
+            torch.from_numpy(result).addr_(torch.from_numpy(self.offset), torch.from_numpy(right.sum(0)), alpha=-1)
+        return result
 
     def principal_axes(self, rank: int, seed: int = 0) -> np.ndarray:
         """Up to `rank` orthonormal columns, by falling variance. It works on the shorter side only."""
@@ -111,10 +113,10 @@ def _centre_dense(values: np.ndarray, reshape: Callable[[Matrix], Matrix]) -> Ce
     matrix = np.empty(values.shape, np.float32)
     totals, counts = np.zeros(values.shape[1]), np.full(values.shape[1], len(values))
     for rows in row_blocks(values):
-        block = np.divide(reshape(values[rows]) - origin, unit, out=matrix[rows], casting="same_kind")
-        sums = block.sum(0, dtype=np.float64)
+        block = np.multiply(reshape(values[rows]) - origin, 1 / unit, out=matrix[rows], casting="same_kind")
+        sums = np.ones(len(block), np.float32) @ block
         if np.isnan(sums).any():
-            sums = np.nansum(block, axis=0, dtype=np.float64)
+            sums = np.nansum(block, axis=0)
             counts -= np.isnan(block).sum(0)
         totals += sums
     shift = (totals / np.maximum(counts, 1)).astype(np.float32)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from manyview.core.errors import InputError
 from manyview.data.tables.centred import Centred, centre, row_blocks
+from manyview.data.tables.products import product
 from manyview.data.tables.reading import Tables
 from manyview.data.tables.settings import Scaling
 from manyview.data.tables.table import Matrix, Table
@@ -108,16 +109,18 @@ class Reduction:
         offset = (self.mean @ matrix).astype(matrix.dtype)
         result = np.empty((values.shape[0], matrix.shape[1]), np.float32)
         with np.errstate(invalid="ignore", over="ignore"):
-            for rows in [slice(None)] if sparse.issparse(values) else row_blocks(values, 256):
+            for rows in (
+                [slice(None)] if sparse.issparse(values) else row_blocks(values, 4096 if not self.root else 256)
+            ):
                 block = self.reshape(values[rows] if result[rows].size < result.size else values)
-                product = block @ matrix
+                part = product(block, matrix)
                 # A gap shows in the product, which is far cheaper to search than the block.
-                if (gappy := np.flatnonzero(~np.isfinite(product[:, 0]))).size:
-                    product[gappy] = self._fill(block[gappy]) @ matrix
-                    if not np.isfinite(product[gappy]).all():
+                if (gappy := np.flatnonzero(~np.isfinite(part[:, 0]))).size:
+                    part[gappy] = product(self._fill(block[gappy]), matrix)
+                    if not np.isfinite(part[gappy]).all():
                         raise infinite_value(table)
-                product -= offset
-                np.multiply(product, 1 / self.unit, out=result[rows], casting="same_kind")
+                part -= offset
+                np.multiply(part, 1 / self.unit, out=result[rows], casting="same_kind")
         return result
 
     def _fill(self, block: Matrix) -> Matrix:

@@ -16,6 +16,7 @@ from manyview.data.tables.common_space import common_space
 from manyview.data.tables.completion import Completion
 from manyview.data.tables.loadings import Loadings
 from manyview.data.tables.neighbours import Neighbours, typical
+from manyview.data.tables.products import blas_threads_for
 from manyview.data.tables.reading import Tables
 from manyview.data.tables.reduction import Reduction, coordinates_of
 from manyview.data.tables.schema import Schema
@@ -45,6 +46,11 @@ class TableViews(Views):
 
     @classmethod
     def fit(cls, samples: Tables, settings: Settings, job: Job) -> tuple[Self, Source]:
+        with blas_threads_for(table.values for table in samples.tables.values()):
+            return cls._fit(samples, settings, job)
+
+    @classmethod
+    def _fit(cls, samples: Tables, settings: Settings, job: Job) -> tuple[Self, Source]:
         rank = None if settings.rank == "all" else max(settings.rank, 2 * job.components)
         reductions = [Reduction.fit(samples.held(name)[0], settings.scaling, rank, job.seed) for name in samples.tables]
         reference = np.random.default_rng(job.seed).permutation(len(samples.ids))[:REFERENCE_SAMPLES]
