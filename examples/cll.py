@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from sklearn.linear_model import LogisticRegressionCV
-from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold, cross_val_score
 
 from manyview import MFETCH, PCA
 from manyview.evaluation.scores import few_label_accuracy
@@ -45,8 +45,8 @@ for name, method in methods.items():
     started = time.perf_counter()
     embedding = method(views)[known]  # every patient is embedded, and no label is seen
     seconds = time.perf_counter() - started
-    classifier = LogisticRegressionCV(Cs=6, cv=3, scoring="neg_log_loss", max_iter=1000)
-    linear = cross_val_score(classifier, embedding / embedding.std(), answers, cv=folds).mean()
+    classifier = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [0.01, 0.1, 1]}, cv=3, scoring="neg_log_loss")
+    linear = cross_val_score(classifier, embedding / embedding.std(), answers, cv=folds, scoring="accuracy").mean()
     splits = [[(embedding[rows], answers[rows]) for rows in split] for split in folds.split(embedding, answers)]
     few = sum(few_label_accuracy(*split) for split in splits) / len(splits)
     print(f"{name:<18} {seconds:5.1f} s   all labels {linear:.1%}   five labels a class {few:.1%}")
