@@ -19,7 +19,7 @@ FACES_AND_OBJECTS = ("Yale", "ORL", "COIL20")
 # The default's constants were chosen on validation rows of these ten sets.
 DEVELOPMENT = ("Handwritten", "3Sources", "BBCSport", "CiteSeer", "MSRC-v5", "Prokaryotic", "ProteinFold")
 DEVELOPMENT += FACES_AND_OBJECTS
-# These played no part in any choice.
+# No constant was chosen on these.
 UNSEEN = ("digits", "breast-cancer", "wine", "nutrimouse", "CLL", "newsgroups", "CIFAR-features")
 
 

@@ -6,9 +6,11 @@ score the other 30%; ten draws. With --validation the 30% are never touched: a p
 
 import argparse
 import warnings
-from itertools import product
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -23,30 +25,48 @@ TERMS = ("sample", "feature", "recovery")
 BASELINES = {"PCA": PCA(), "MCCA": MCCA()}
 
 
-def variant(**settings: Any) -> MFETCH:
-    return MFETCH(settings={key.replace("__", "."): value for key, value in settings.items()})
-
-
 def only(*kept: str) -> MFETCH:
     return MFETCH(settings={f"terms.{term}.weight": 0 for term in TERMS if term not in kept})
 
 
 STUDIES = {
-    "headline": {**BASELINES, "untrained": MFETCH(epochs=0), "MFETCH": MFETCH()},
+    "headline": {
+        **BASELINES,
+        "PCA, our units": MFETCH(recipe="cmc", epochs=0),
+        "untrained": MFETCH(epochs=0),
+        "MFETCH": MFETCH(),
+    },
     "terms": {
         **{f"only {term}": only(term) for term in TERMS},
         **{f"no {term}": only(*set(TERMS) - {term}) for term in TERMS},
     },
-    "steps": {
-        "plain scaling": variant(data__scaling="plain"),
-        "PCA, auto scaling": MFETCH(recipe="cmc", epochs=0),
-        **{name: MFETCH(recipe=name) for name in ("cmc", "barlow-twins", "mfetch-mlp", "coconet")},
-    },
 }
-CANDIDATES = {
-    f"{rate} {temperature} {noise}": variant(training__rate=rate, sample__temperature=temperature, noise=noise)
-    for rate, temperature, noise in product((0.1, 0.4, 1.2), (0.4, 1.0), (0.0, 0.6))
+# The values tried for each setting, and for each constant of the preprocessing that was tuned.
+CHOICES = {
+    "training.rate": (0.2, 1.0),
+    "sample.temperature": (0.5,),
+    "data.noise": (0.2, 1.0),
+    "reduction.SKEWED": (-9, 9),
+    "reduction.COLUMN_CAP": (3, 1e9),
+    "agreement.LEAST_GAIN": (0.15, 1),
+    "agreement.WEIGHT_POWER": (0, 1.25),
+    "neighbours.SOFTNESS": (0.1, 0.4),
+    "neighbours.VIEW_SHARE": (0.01, 0.4),
+    "neighbours.FLATTENING": (0.5, 100),
+    "neighbours.JOINT_WIDTHS": ((32,),),
+    "common_space.VIEW_RIDGE": (0.3, 100),
+    "common_space.JOINT_RIDGE": (0.03, 0.3),
+    "common_space.CLARITY_POWER": (0, 0.5),
 }
+
+
+@contextmanager
+def changed(choices: dict[str, Any]) -> Iterator[MFETCH]:
+    with ExitStack() as constants:
+        for key, value in choices.items():
+            if not key.islower():
+                constants.enter_context(patch(f"manyview.data.tables.space.{key}", value))
+        yield MFETCH(settings={key: value for key, value in choices.items() if key.islower()})
 
 
 def accuracy(model: Any, views: list[np.ndarray], labels: np.ndarray, draw: int, validation: bool) -> float:
@@ -69,13 +89,21 @@ def study(models: dict[str, Any], folder: Path, sets: tuple[str, ...], draws: in
 
 
 def leave_sets_out(folder: Path, draws: int) -> pd.DataFrame:
-    """Score each set with the training settings that do best on the other nine's validation rows."""
-    validation = study(CANDIDATES, folder, table_sets.DEVELOPMENT, 3, validation=True)
+    """Choose each value anew on nine sets' validation rows, and score the tenth set with those choices."""
+
+    def validate(choices: dict[str, Any]) -> pd.Series:
+        with changed(choices) as model:
+            return study({"": model}, folder, table_sets.DEVELOPMENT, 3, validation=True)[""]
+
+    shipped = validate({})
+    gains = {key: [validate({key: value}) - shipped for value in values] for key, values in CHOICES.items()}
     rows = []
     for name in table_sets.DEVELOPMENT:
-        best = validation.drop(name).mean().idxmax()
-        print(f"Without {name}, the best rate, temperature and noise are {best}.")
-        rows.append(study({**BASELINES, "MFETCH": CANDIDATES[best]}, folder, (name,), draws, validation=False))
+        elsewhere = {key: [gain.drop(name).mean() for gain in gains[key]] for key in CHOICES}
+        best = {key: CHOICES[key][np.argmax(means)] for key, means in elsewhere.items() if max(means) > 0}
+        print(f"Without {name}: {best}", flush=True)
+        with changed(best) as model:
+            rows.append(study({"MFETCH, set left out": model}, folder, (name,), draws, validation=False))
     return pd.concat(rows)
 
 
@@ -83,7 +111,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with tables/, and for --unseen also images/cifar10/")
     parser.add_argument("--study", choices=[*STUDIES, "leave-out"], default="headline")
-    parser.add_argument("--unseen", action="store_true", help="use the sets that played no part in any choice")
+    parser.add_argument("--unseen", action="store_true", help="use the sets that no constant was chosen on")
     parser.add_argument("--validation", action="store_true")
     parser.add_argument("--draws", type=int, default=10)
     arguments = parser.parse_args()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from cca_zoo.linear import MCCA as ZooMCCA
 from scipy import sparse
 from sklearn.model_selection import train_test_split
@@ -58,11 +59,23 @@ def measure_ours(make: Any, rows: int, columns: int) -> tuple[float, str]:
     peak = memory_gb()
     matrices = [np.ones((columns, COMPONENTS), np.float32) for _ in views]
     bare = fastest(lambda: [view @ matrix for view, matrix in zip(views, matrices, strict=True)])
-    transform = fastest(lambda: model.transform(views))
+    ratios = {"all views": fastest(lambda: model.transform(views)) / bare}
+    ratios["one view"] = fastest(lambda: model.transform(views[:1])) / bare * len(views)
+    if not sparse.issparse(views[0]) and rows <= 100_000:
+        frames = [pd.DataFrame(view, copy=False).add_prefix("feature") for view in views]
+        named = MFETCH(COMPONENTS, epochs=0).fit(frames)
+        ratios["DataFrames"] = fastest(lambda: named.transform(frames)) / bare
     return seconds, (
         f"{rows:,} x {len(views)} x {columns:,}: fit {seconds:.1f} s; input {size:.2f} GB, libraries {libraries:.2f} "
-        f"GB, peak {peak:.2f} GB; transform {transform:.3f} s, {transform / bare:.2f} times the bare products"
+        f"GB, peak {peak:.2f} GB; transform over the bare products ({bare:.3f} s): "
+        + ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
     )
+
+
+def measure_epoch(rows: int, columns: int) -> str:
+    views = dense_views(rows, columns)
+    seconds = timed(lambda: MFETCH(COMPONENTS, epochs=1).fit(views))[0]
+    return f"  with a whole epoch of minibatches: {seconds:.1f} s, peak {memory_gb():.2f} GB"
 
 
 def measure_peer(name: str, rows: int, columns: int) -> float:
@@ -117,6 +130,7 @@ def main() -> None:
         print(isolated(measure_ours, sparse_views, 5000, 200_000)[1], flush=True)
     for rows in (100_000, 1_000_000) if arguments.only in (None, "tall") else ():
         print(isolated(measure_ours, dense_views, rows, 200)[1], flush=True)
+        print(isolated(measure_epoch, rows, 200), flush=True)
 
 
 if __name__ == "__main__":

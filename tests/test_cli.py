@@ -51,7 +51,10 @@ def test_images_from_a_folder_to_scores(cli, photos):
     config = json.loads(Path("run/run.json").read_text())
     assert (config["seed"], config["steps"], config["views"]["names"]) == (3, 2, ["l", "ab"])
     assert {"loss", "consistency", "effective_rank"} <= set(pd.read_json("run/metrics.jsonl", lines=True))
-    assert cli("evaluate", "run", photos, "--test", photos, "--json").json["knn_accuracy"] == 1
+    result = cli("evaluate", "run", photos, "--test", photos, "--json")
+    assert result.json["knn_accuracy"] == 1
+    assert "100% of the test samples are also training" in result.err
+    assert "3 classes ('across', 'checks', 'down')" in result.err
     assert "linear accuracy" in cli("evaluate", "run", photos).out
     assert "no labels" in cli("evaluate", "run", photos / "down", code=2).err
 
@@ -117,6 +120,7 @@ def test_minutes_fix_a_step_count_that_repeats(cli, study_files):
         ("fit TABLES --out run --device tpu", "not available"),
         ("fit TABLES --out run --minutes 0", "above 0"),
         ("fit TABLES --out run --minutes 1 --epochs 1", "Give one"),
+        ("fit TABLES --out run --epochs 0 --set steps=2", "Give one"),
         ("fit TABLES --out rna.csv", "is a file"),
         ("fit TABLES --out rna.csv/run", "cannot be written"),
         ("embed empty TABLES --out z.npz", "not a run"),

@@ -64,7 +64,8 @@ def test_folders_arrays_tensors_and_datasets_embed_alike(model, photos):
     dataset = torch.utils.data.TensorDataset(tensor, torch.zeros(len(tensor)))
     for form in (pictures, array, array.astype(np.uint16) * 257, tensor, dataset):
         assert_same_embedding(model.transform(form), frame)
-    assert_same_embedding(model.transform(array[7:8]), frame[7:8])
+    for single in (array[7:8], array[7], pictures[7]):
+        assert_same_embedding(model.transform(single), frame[7:8])
     assert_same_embedding(np.hstack(list(model.transform_views(array).values())), frame)
     assert model.embed(photos / "across" / "00.png").index.tolist() == ["00.png"]
 
@@ -144,6 +145,9 @@ def test_unusable_arrays_are_refused(images, message):
     [
         (["cat/1.png", "dog/2019/1.png", "loose.png"], ["cat", "dog", None]),
         (["train/cat/1.png", "Test/dog/1.png", "unlabeled/1.png"], ["cat", "dog", None]),
+        (["seg_train/cat/1.png", "seg_test/train/1.png"], ["cat", "train"]),
+        (["car/1.png", "train/1.png"], ["car", "train"]),
+        (["train/1.png", "test/1.png"], [None, None]),
         (["images/cat/1.png", "images/dog/1.png"], ["cat", "dog"]),
     ],
 )

@@ -48,6 +48,13 @@ def test_training_does_no_harm_where_the_data_has_fewer_dimensions_than_componen
     assert trained > untrained - 0.03
 
 
+def test_the_paper_recipe_refuses_at_once_what_it_cannot_hold():
+    with pytest.raises(InputError, match=r"data\.rank"):
+        MFETCH(recipe="paper").fit([sparse.eye_array(1000, 200_000)] * 2)
+    with pytest.raises(InputError, match=r"training\.batch_size"):
+        MFETCH(recipe="paper").fit(make_views(9000)[0])
+
+
 def test_the_paper_recipe_stops_when_the_loss_settles_and_warns_if_it_does_not(study):
     model = MFETCH(4, recipe="paper").fit(study[0])
     assert 10 < model.n_iter_ < 5000
@@ -98,6 +105,44 @@ def test_missing_views_and_empty_cells():
     assert frame.index.equals(labels.index)
     assert accuracy(frame, labels) > 0.95
     assert np.isnan(per_view["rna"]).any(1).tolist() == [False] * 120 + [True] * 30
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_a_gap_counts_as_its_columns_mean(study, recipe):
+    views = {name: view + 5 for name, view in study[0].items()}
+    model, rna = MFETCH(4, recipe=recipe, epochs=2).fit(views), views["rna"]
+    filled = model.transform({"rna": rna.assign(rna2=rna.rna2.mean())})
+    assert_same_embedding(model.transform({"rna": rna.assign(rna2=np.nan)}), filled, 1e-4)
+
+
+def test_a_view_left_out_equals_a_view_of_gaps():
+    views, _ = make_views(90, (12, 7, 60))
+    model = MFETCH(4).fit(views)
+    left_out = model.transform({"lipids": views["lipids"], "rna": views["rna"]})
+    assert_same_embedding(model.transform({**views, "drugs": views["drugs"] * np.nan}), left_out, 1e-4)
+
+
+def test_rows_follow_the_first_view_given_and_labels_follow_their_index(study):
+    views = {name: view.reset_index(drop=True) for name, view in study[0].items()}
+    model, labels = MFETCH(4).fit(views), study[1].reset_index(drop=True)
+    turned = model.transform({"drugs": views["drugs"][::-1], "rna": views["rna"]})
+    assert_same_embedding(turned[::-1], model.transform(views))
+    assert model.evaluate(views, labels.sample(frac=1, random_state=0))["knn_accuracy"] > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_view_of_pure_noise_does_about_as_little_harm_as_to_pca(seed):
+    generator, labels = np.random.default_rng(seed), np.arange(300) % 10
+    signal = generator.normal(size=(10, 30))[labels] + 1.5 * generator.normal(size=(300, 30))
+    views = [signal, generator.normal(size=(300, 100))]
+    assert accuracy(MFETCH().fit_transform(views), labels) > accuracy(PCA().fit_transform(views), labels) - 0.08
+
+
+def test_a_panel_of_mutations_keeps_its_burden():
+    generator, labels = np.random.default_rng(0), np.arange(200) % 2
+    views = [generator.random((200, 80)) < np.where(labels, 0.3, 0.05)[:, None] for _ in range(2)]
+    assert accuracy(MFETCH().fit_transform(views), labels) > 0.97
 
 
 def test_a_sample_with_no_values_is_skipped_by_embed_and_refused_by_transform(study):

@@ -16,7 +16,7 @@ from scipy import sparse
 from made import make_views
 from manyview import InputError, data
 from manyview.data.tables import Settings
-from manyview.data.tables.table import dense_frame
+from manyview.data.tables.inputs.table import dense_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::manyview.InputWarning")
 VIEWS, LABELS = make_views(15, (4, 3))
@@ -86,7 +86,7 @@ def test_a_form_reads_as_the_clean_file(read_texts, form):
     assert_holds(drugs, DRUGS)
 
 
-@pytest.mark.parametrize("header", [False, True, [0, 1, 2, 3], [401, 405, 420, 450]])
+@pytest.mark.parametrize("header", [False, True, [0, 1, 2, 3], [401, 405, 420, 450], [400.5, 402.5, 404.5, 406.5]])
 @pytest.mark.parametrize("index", [False, True])
 def test_no_row_is_lost_or_gained_without_names(read_texts, header, index):
     text = RNA.to_csv(header=header, index=index)
@@ -199,9 +199,11 @@ def test_mudata_in_memory_and_on_disk(tmp_path):
     drugs = anndata.AnnData(DRUGS[::-1])
     drugs.X = sparse.csr_matrix(drugs.X)
     both = mudata.MuData({"rna": anndata.AnnData(RNA), "drugs": drugs})
+    both.obs["kind"] = LABELS
     both.write(tmp_path / "both.h5mu")
     for source in (both, tmp_path / "both.h5mu"):
-        (rna, drugs), _ = read(source)
+        (rna, drugs), labels = read(source, label_column="kind")
+        assert labels.tolist() == LABELS.tolist()
         assert_holds(rna, RNA)
         assert_holds(drugs, DRUGS)
 
@@ -219,6 +221,7 @@ MATLAB_LAYOUTS = {
     "cell of sparse, with copies beside it": {"X": cell(A, sparse.csc_matrix(B)).T, "Y": Y.T, "rna": A, "drugs": B},
     "features in rows, labels for each view": {"data": cell(A.T, B.T), "truelabel": cell(Y, Y), "index": cell(Y, Y)},
     "variables": {"V1": A, "V2": B, "label": Y, "count": 2},
+    "one-hot labels by another name": {"a": A, "b": B, "Y_onehot": np.eye(4)[Y[:, 0]]},
     "struct and one-hot labels": {"study": {"a": A, "b": B, "gt": np.eye(4)[Y[:, 0]]}},
 }
 
@@ -283,3 +286,52 @@ def test_label_files(tmp_path, text):
 def test_labels_for_numbered_rows_do_not_slip_by_one(tmp_path, start):
     LABELS.set_axis(range(start, 15 + start)).to_csv(tmp_path / "labels.csv")
     assert data.read_labels(tmp_path / "labels.csv", pd.RangeIndex(15), None).tolist() == LABELS.tolist()
+
+
+def test_numeric_ids_are_found_wherever_they_recur(read_texts):
+    codes = 61634 + 17 * np.arange(15)
+    for rna in (RNA.assign(eid=codes), RNA.assign(id=codes * 1.0).iloc[:, [4, 0, 1, 2, 3]]):
+        drugs = DRUGS.assign(**{rna.columns.difference(RNA.columns)[0]: codes})[::-1]
+        frames, _ = read_texts(rna.to_csv(index=False), drugs.to_csv(index=False))
+        assert_holds(frames[0], RNA.set_axis(codes.astype(str)))
+        assert_holds(frames[1], DRUGS.set_axis(codes.astype(str)))
+
+
+def test_ranks_are_features_and_not_ids(read_texts):
+    ranks = [frame.fillna(0).rank().astype(int).set_axis(range(15)).add_prefix("r") for frame in (RNA, DRUGS)]
+    for frames, _ in (read_texts(*(frame.to_csv(index=False) for frame in ranks)), read(ranks)):
+        assert_holds(frames[0], ranks[0])
+        assert_holds(frames[1], ranks[1])
+
+
+def test_frames_that_lost_their_first_and_last_rows_are_joined_by_index():
+    rna, drugs = RNA.reset_index(drop=True).drop(0), DRUGS.reset_index(drop=True).drop(14)
+    frames, _ = read([rna, drugs])
+    assert_holds(frames[1].loc[drugs.index], drugs)
+    assert len(frames[0]) == 15
+
+
+def test_views_of_unlike_samples_are_not_turned_because_their_columns_match(read_texts, tmp_path):
+    values = np.random.default_rng(0).normal(size=(100, 12))
+    first = pd.DataFrame(values, pd.Index([f"s{n}" for n in range(100)], name="id")).add_prefix("V")
+    with pytest.raises(InputError, match="share no ids"):
+        read_texts(first.to_csv(), first.rename(index="p{}".format).to_csv())
+    assert len(read_texts(first[:70].to_csv(), first[45:].to_csv())[0][0]) == 100
+    np.save(tmp_path / "a.npy", values)
+    np.save(tmp_path / "b.npy", values[:99])
+    with pytest.raises(InputError, match=r"different numbers of rows.*--samples-in"):
+        read([tmp_path / "a.npy", tmp_path / "b.npy"])
+
+
+def test_a_decimal_comma_far_down_a_compressed_file(tmp_path):
+    rna = pd.DataFrame({"a": [2] * 90 + [1.5], "b": 3}).rename(index="s{}".format)
+    rna.to_csv(tmp_path / "rna.csv.gz", sep=";", decimal=",", float_format="%g")
+    rna.to_csv(tmp_path / "drugs.csv")
+    assert_holds(read([tmp_path / "rna.csv.gz", tmp_path / "drugs.csv"], views=("rna", "drugs"))[0][0], rna)
+
+
+def test_a_feature_with_a_labels_name_can_be_kept_and_none_is_a_label(read_texts):
+    rna = RNA.assign(group=np.arange(15) % 2)
+    frames, labels = read_texts(rna.assign(dose="None").to_csv(), keep=("group",), label_column="dose")
+    assert_holds(frames[0], rna)
+    assert set(labels) == {"None"}

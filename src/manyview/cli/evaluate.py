@@ -1,12 +1,14 @@
 """manyview evaluate"""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from manyview.cli import _options as options
+from manyview.core.errors import note
 
 
 def evaluate(
@@ -34,6 +36,10 @@ def evaluate(
     samples = note_skipped(model.read(data, settings))
     held_out = note_skipped(model.read(test, settings)) if test else None
     scoring.attach_labels(samples, held_out, labels, label_column)
+    if label_column and model.views.has_feature(label_column):
+        note(f"The run was fitted with {label_column!r} as a feature, so the scores are too high. Refit with --drop.")
     scores = scoring.evaluate(model, samples, held_out, seed)
+    if samples.labels is not None:
+        print(scoring.describe_labels(samples.labels), file=sys.stderr)
     lines = (f"{name.replace('_', ' '):<24}{score:>7.1%}" for name, score in scores.items())
     print(json.dumps(scores) if as_json else "\n".join(lines))

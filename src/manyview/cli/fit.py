@@ -45,13 +45,13 @@ def fit(
 
     from manyview import data as kinds
     from manyview.runs import fitting, folder
-    from manyview.runs.model import note_skipped
+    from manyview.runs.model import read_samples
     from manyview.runs.recipe import Recipe
 
-    deadline = fitting.deadline_for(minutes, epochs, started)
+    deadline = fitting.deadline_for(minutes, settings, started)
     resolved = Recipe.resolve(kinds.kind_of(data), method, recipe, settings)
     folder.check_free(out, overwrite)
-    samples = note_skipped(kinds.read(resolved.kind, data, resolved.data))
+    samples = read_samples(resolved, data)
     model = fitting.fit(samples, resolved, seed, device, deadline, verbose=True)
     folder.save(model, out, overwrite)
     if model.history.converged is False:

@@ -121,6 +121,7 @@ class Samples:
     ids: Sequence[Any]
     labels: np.ndarray | None = field(default=None, kw_only=True)
     skipped: dict[str, str] = field(default_factory=dict, kw_only=True)
+    numbered: bool = field(default=False, kw_only=True)  # whether the ids are only positions, as in an array
 
 
 class Source(ABC):
@@ -184,3 +185,7 @@ class Views(ABC):
     @abstractmethod
     def embed_views(self, samples: Any, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
         """Each view's embedding. A sample that lacks the view has a row of NaN."""
+
+    def has_feature(self, name: str) -> bool:
+        """Whether the model reads a column of this name."""
+        return False

@@ -32,14 +32,14 @@ def as_paths(data: Any) -> list[Path] | None:
 
 def as_labels(values: Iterable[Any]) -> np.ndarray:
     """Labels as text, with None for a missing one."""
-    from manyview.data.tables.table import as_labels
+    from manyview.data.tables.inputs.table import as_labels
 
     return as_labels(values)
 
 
 def read_labels(path: Path, ids: Sequence[Any], label_column: str | None) -> np.ndarray:
     """Each sample's label from a table, or None where it has none."""
-    from manyview.data.tables.label_files import labels_from_file
+    from manyview.data.tables.inputs.label_files import labels_from_file
 
     as_paths(path)
     return labels_from_file(path, ids, label_column)

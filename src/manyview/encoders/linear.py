@@ -37,7 +37,7 @@ class Linear(Encoder):
         axes = axes[:, -count:].flip(1) / energies[-count:].sum().sqrt()
         # An eigenvector's sign is arbitrary; fixing it keeps rounding from changing the start.
         axes *= axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
-        for encoder, part in zip(encoders, axes.split([view.shape[1] for view in inputs]), strict=False):
+        for encoder, part in zip(dict.fromkeys(encoders), axes.split([view.shape[1] for view in inputs]), strict=True):
             encoder.projection.zero_()[:, :count] = part
 
     def forward(self, inputs: Tensor) -> Features:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from manyview.core.contracts import Samples
 from manyview.core.errors import InputError
-from manyview.data.tables.sources import holds_views
+from manyview.data.tables.inputs.sources import holds_views
 from manyview.estimators.groups import resolve_groups, split_by_name, split_matrix
 from manyview.runs.model import note_skipped
 

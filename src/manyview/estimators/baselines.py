@@ -17,13 +17,11 @@ from manyview.classical.kernel import GaussianKernel, kmsa
 from manyview.core.contracts import Samples
 from manyview.core.errors import InputError
 from manyview.data.tables import Settings
-from manyview.data.tables.centred import signs
-from manyview.data.tables.reading import Tables
-from manyview.data.tables.reduction import Reduction, coordinates_of
+from manyview.data.tables.inputs.reading import Tables
+from manyview.data.tables.space.centred import signs
+from manyview.data.tables.space.reduction import MOST_BASIS_CELLS, Reduction, coordinates_of
 from manyview.estimators.base import MultiViewEstimator
 from manyview.runs.model import note_skipped
-
-BASIS_CELLS = 10**8  # a view that would need a larger basis keeps only its leading principal axes
 
 
 class ClosedForm(MultiViewEstimator):
@@ -45,7 +43,7 @@ class ClosedForm(MultiViewEstimator):
         self.schema_, self.view_names_ = samples.schema, samples.schema.names
         self.reductions_ = []
         for table in (samples.held(name)[0] for name in self.view_names_):
-            most = BASIS_CELLS // table.shape[1]
+            most = MOST_BASIS_CELLS // table.shape[1]  # a larger view keeps only its leading principal axes
             self.reductions_.append(Reduction.fit(table, "plain", None if min(table.shape) <= most else most, 0))
         self.projections_ = self._solve(self._coordinates(samples)[0])
         flips = signs(np.vstack(self.projections_))

@@ -17,7 +17,7 @@ from manyview.core.contracts import Samples
 from manyview.core.errors import InputError
 from manyview.estimators.base import MultiViewEstimator
 from manyview.runs import fitting, folder
-from manyview.runs.model import Model, note_skipped
+from manyview.runs.model import Model, note_skipped, read_samples
 from manyview.runs.recipe import Recipe
 
 
@@ -41,11 +41,12 @@ class TrainedEstimator(MultiViewEstimator):
         return {"training.epochs": self.epochs, "data.views": self._view_selection() or None}
 
     def _fit(self, data: Any) -> None:
-        deadline = fitting.deadline_for(self.minutes, self.epochs, time.perf_counter())
+        started = time.perf_counter()
         named = {key: value for key, value in self._named_settings().items() if value is not None}
         settings = {key: np.asarray(value).tolist() for key, value in {**(self.settings or {}), **named}.items()}
+        deadline = fitting.deadline_for(self.minutes, settings, started)
         recipe = Recipe.resolve(self._kind(data), self.method, self.recipe, settings)
-        samples = note_skipped(kinds.read(recipe.kind, data, recipe.data))
+        samples = read_samples(recipe, data)
         self._adopt(fitting.fit(samples, recipe, self._seed(), self.device, deadline, self.verbose))
         if self.model_.history.converged is False:
             warnings.warn(fitting.NOT_CONVERGED, ConvergenceWarning, stacklevel=3)
@@ -78,9 +79,11 @@ class TrainedEstimator(MultiViewEstimator):
 
     def _labelled(self, X: Any, labels: Any) -> Samples:
         samples = note_skipped(self._samples(X)) if labels is None else self._all_samples(X)
-        if isinstance(labels, pd.Series) and not labels.index.equals(pd.Index(samples.ids)):
-            by_id = labels.index.is_unique and not isinstance(samples.ids, pd.RangeIndex)
-            labels = labels.reindex(samples.ids) if by_id and labels.index.isin(samples.ids).any() else labels
+        labels = labels.squeeze(axis=1) if isinstance(labels, pd.DataFrame) else labels
+        if isinstance(labels, pd.Series) and not samples.numbered and not labels.index.equals(pd.Index(samples.ids)):
+            wanted, listed = pd.Index(samples.ids).map(str), labels.index.map(str)
+            if listed.is_unique and listed.isin(wanted).any():
+                labels = labels.set_axis(listed).reindex(wanted)
         if labels is not None:
             if len(labels) != len(samples.ids):
                 raise InputError(f"Got {len(labels)} labels for {len(samples.ids)} samples. Give one for each.")

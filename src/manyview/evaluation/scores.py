@@ -39,6 +39,7 @@ def label_scores(data: Labelled, test: Labelled | None = None, seed: int = 0) ->
     else:
         scored = _numbered(*_labelled_only(*test), names)
         splits = iter([((data[0], classes), scored)])
+        _note_overlap(data[0], scored[0])
     truth, few_label = [], []
     guesses: dict[str, list[np.ndarray]] = {"linear": [], "knn": []}
     for (known, known_classes), (embeddings, answers) in splits:
@@ -73,6 +74,13 @@ def _numbered(embeddings: np.ndarray, labels: np.ndarray, names: np.ndarray) -> 
     return embeddings, np.array([numbers[label] for label in labels])
 
 
+def _note_overlap(train: np.ndarray, test: np.ndarray) -> None:
+    probes = test[:: max(1, len(test) // 200)]
+    gaps = np.linalg.norm(train[nearest(train, probes, 1)[1][:, 0].numpy()] - probes, axis=1)
+    if (share := np.mean(gaps <= 1e-4 * np.linalg.norm(probes, axis=1))) > 0.05:
+        note(f"About {share:.0%} of the test samples are also training samples, so the scores are too high.")
+
+
 def _folds(embeddings: np.ndarray, classes: np.ndarray, seed: int) -> Iterator[tuple[Labelled, Labelled]]:
     # Dealing the samples out class by class stratifies them, and takes classes of any size.
     order = np.random.default_rng(seed).permutation(len(classes))
@@ -97,6 +105,8 @@ def few_label_accuracy(train: Labelled, test: Labelled, seed: int = 0, draws: in
 def clustering_scores(embeddings: np.ndarray, classes: np.ndarray, seed: int = 0) -> dict[str, float]:
     """k-means on unit vectors, with as many clusters as classes."""
     count = len(np.unique(classes))
+    if count < 2:
+        return {}
     most = min(20_000, max(CLUSTERED_CELLS // embeddings.shape[1], 10 * count))
     rows = np.random.default_rng(seed).permutation(len(classes))[:most]
     clusters = KMeans(count, n_init=4, random_state=seed).fit_predict(normalize(embeddings[rows]))

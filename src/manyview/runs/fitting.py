@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Real
 
@@ -24,13 +24,16 @@ SAFETY_SHARE = 0.05  # of a time budget, kept for saving and for steps that run 
 NOT_CONVERGED = "Training reached its last step before the loss settled. Raise training.steps to go on."
 
 
-def deadline_for(minutes: float | None, epochs: float | None, started: float) -> float | None:
+def deadline_for(minutes: float | None, settings: Iterable[str], started: float) -> float | None:
+    """When a fit must end, if it is given minutes. `settings` are the keys that the user has set."""
+    lengths = [key for key in settings if key.rpartition(".")[2] in ("epochs", "steps")]
+    lengths += [] if minutes is None else ["minutes"]
+    if len(lengths) > 1:
+        raise InputError(f"Both {lengths[0]} and {lengths[1]} set how long training lasts. Give one of them.")
     if minutes is None:
         return None
     if not (isinstance(minutes, Real) and 0 < minutes < math.inf):
         raise InputError(f"The minutes must be a number above 0; got {minutes!r}.")
-    if epochs is not None:
-        raise InputError("Both epochs and minutes set how long training lasts. Give one of them.")
     return started + 60 * minutes
 
 

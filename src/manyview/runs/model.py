@@ -42,8 +42,16 @@ class Model:
         return self.views.embed_views(samples, self.encoders)
 
 
+def read_samples(recipe: Recipe, source: Any) -> Samples:
+    """Read training data."""
+    return note_skipped(data.read(recipe.kind, source, recipe.data))
+
+
 def note_skipped(samples: Samples) -> Samples:
     if samples.skipped:
-        named = examples((f"{id_}: {cause}" for id_, cause in samples.skipped.items()), most=20)
+        causes: dict[str, list[str]] = {}
+        for id_, cause in samples.skipped.items():
+            causes.setdefault(cause, []).append(id_)
+        named = "; ".join(f"{examples(ids, 20)} ({cause})" for cause, ids in list(causes.items())[:20])
         note(f"Skipped {len(samples.skipped)} of {len(samples.skipped) + len(samples.ids)} samples: {named}.")
     return samples

@@ -1,9 +1,12 @@
 """Scoring a model on samples."""
 
+from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 from manyview.core.contracts import Samples
-from manyview.core.errors import InputError
+from manyview.core.errors import InputError, examples
 from manyview.data import read_labels
 from manyview.evaluation.scores import label_scores, retrieval_scores
 from manyview.runs.model import Model
@@ -24,6 +27,14 @@ def attach_labels(samples: Samples, test: Samples | None, file: Path | None, col
         )
     for part in filter(None, (samples, test)):
         part.labels = read_labels(file, part.ids, column)
+
+
+def describe_labels(labels: np.ndarray) -> str:
+    counts = Counter(label for label in labels if label is not None)
+    return (
+        f"{counts.total():,} of {len(labels):,} samples are labelled, in {len(counts)} classes "
+        f"({examples(sorted(counts))}). The largest holds {max(counts.values()) / counts.total():.1%}."
+    )
 
 
 def evaluate(model: Model, samples: Samples, test: Samples | None = None, seed: int = 0) -> dict[str, float]:

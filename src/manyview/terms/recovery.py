@@ -26,6 +26,7 @@ class Recovery(PairTerm):
         super().__init__(settings, layout)
         widths = [math.prod(shape) for shape in layout.inputs]
         widths = [sum(widths)] if settings.between == "fused" else widths
+        widths = widths if settings.solver == "adam" else []
         self.decoders = nn.ParameterList(torch.randn(layout.width, width) / width**0.5 for width in widths)
         self.optimizer = AdamW(self.decoders, settings.rate)
 

@@ -7,7 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from manyview.core.errors import InputError
 from manyview.training.settings import Training
+
+LARGEST_BATCH = 8192
 
 
 def generator_for(seed: int, purpose: str, number: int = 0) -> torch.Generator:
@@ -22,6 +25,13 @@ class Schedule:
     samples: int
     seed: int
     _shuffled: dict[int, Tensor] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.batch_size > LARGEST_BATCH:
+            raise InputError(
+                f"Terms compare every pair in a batch, so it may hold at most {LARGEST_BATCH:,} samples, and this "
+                f"one has {self.batch_size:,}. Set training.batch_size, to 1024 for example."
+            )
 
     @property
     def batch_size(self) -> int:

@@ -1,15 +1,18 @@
 """The images under a folder, with their ids and labels."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 from pathlib import Path
 
 from manyview.core.errors import InputError, examples, note
 from manyview.data._endings import IMAGE_ENDINGS, TABLE_ENDINGS
 
-SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+SPLIT_FOLDER = re.compile(
+    r"((seg|data|img|images?)[ _.-])?(train(ing)?|test(ing)?|val(id|idation)?)([ _.-]?(set|data|images?|\d+))?", re.I
+)
 UNLABELLED_FOLDERS = {"unlabeled", "unlabelled"}
 UNSUPPORTED_PICTURES = {".heic", ".heif", ".avif", ".jxl", ".dng", ".cr2", ".nef", ".arw", ".dcm", ".svg"}
 
@@ -50,7 +53,11 @@ def _walk(folder: str, above: frozenset[str]) -> Iterator[str]:
 
 def folder_labels(ids: list[str]) -> list[str | None]:
     """Each image's class: its first folder that is neither a split's nor shared by every image."""
-    folders = [[name for name in id_.split("/")[:-1] if name.lower() not in SPLIT_FOLDERS] for id_ in ids]
+    folders = [id_.split("/")[:-1] for id_ in ids]
+    if all(SPLIT_FOLDER.fullmatch(names[0]) for names in folders if len(names) == 1):
+        folders = [names if len(names) > 1 else [] for names in folders]
+    # An image's own folder is kept whatever its name: beside "car", "train" is a class.
+    folders = [[*filterfalse(SPLIT_FOLDER.fullmatch, names[:-1]), *names[-1:]] for names in folders]
     levels = zip(*{tuple(names[:-1]) for names in folders if names}, strict=False)
     shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
     classes = [names[shared] if names else None for names in folders]

@@ -29,6 +29,9 @@ class Images(Samples):
 
 def read(data: Any, settings: Settings, size: int | None) -> Images:
     """Read paths, an array of images, or a sequence or torch dataset of images or (image, label)."""
+    shape: tuple[int, ...] = getattr(data, "shape", ())
+    if isinstance(data, Image.Image) or (len(shape) == 3 and shape[2] in (3, 4)):
+        data = [data]  # one picture, and not a stack of strips three pixels wide
     if not hasattr(data, "__len__") or not hasattr(data, "__getitem__") or isinstance(data, dict):
         raise InputError(f"Expected a folder, an array of images or a torch Dataset; got {type(data).__name__}.")
     if not len(data):
@@ -44,7 +47,8 @@ def read(data: Any, settings: Settings, size: int | None) -> Images:
         raise InputError(f"{data[0]}: none of the images can be read. For example, {name}: {cause}.")
     kept = [id_ for number, id_ in enumerate(ids) if number not in failures]
     labels = folder_labels(list(map(str, kept))) if from_files else []
-    return Images(kept, pixels, labels=np.array(labels, object) if any(labels) else None, skipped=skipped)
+    known = np.array(labels, object) if any(labels) else None
+    return Images(kept, pixels, labels=known, skipped=skipped, numbered=not from_files)
 
 
 def _picture(item: Any) -> Any:

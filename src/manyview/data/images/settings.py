@@ -23,6 +23,7 @@ class Settings(Section):
     shared_crop: bool = False  # whether a sample's views all come from one augmentation
 
     def __post_init__(self) -> None:
+        self.views = tuple(name.lower() for name in self.views)
         for name in self.views:
             if name not in COLOUR_VIEWS:
                 raise unknown("view", name, COLOUR_VIEWS)

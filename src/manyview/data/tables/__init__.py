@@ -1,6 +1,6 @@
 """Tables: several files, arrays or frames about the same samples, one for each view."""
 
-from manyview.data.tables.reading import read
+from manyview.data.tables.inputs.reading import read
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.views import TableViews
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from manyview.core.contracts import Batch, Source
-from manyview.data.tables.neighbours import Neighbours
-from manyview.data.tables.reading import Tables
+from manyview.data.tables.inputs.reading import Tables
+from manyview.data.tables.space.neighbours import Neighbours
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Rows(Source):
     reference: Tensor
     cached: list[Tensor]
     mixing: list[Tensor]
-    noise: list[Tensor]
+    noise: dict[int, Tensor]  # its scale, for the views that get any
     neighbours: Neighbours | None
     device: torch.device
 
@@ -42,8 +42,8 @@ class Rows(Source):
             views = [torch.cat([view, cached[drawn]]) for view, cached in zip(views, self.cached, strict=True)]
             index = torch.cat([index, self.reference[drawn]])
         inputs = self._mixed(views)
-        for view, noise in zip(inputs, self.noise, strict=False):
-            view.addcmul_(torch.randn(view.shape, generator=generator), noise)
+        for view, scale in self.noise.items():
+            inputs[view].addcmul_(torch.randn(inputs[view].shape, generator=generator), scale)
         return self._on_device(inputs, index)
 
     def overview(self) -> Batch:

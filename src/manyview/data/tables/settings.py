@@ -12,6 +12,7 @@ class Settings(Section):
     id_column: str | None = None
     label_column: str | None = None
     drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()  # columns that are features, though their names suggest ids or labels
     samples_in: Literal["auto", "rows", "columns"] = "auto"
     # "plain" centres each view and scales it as a whole; "auto" first evens out counts and outsize columns.
     scaling: Scaling = "auto"

@@ -9,18 +9,18 @@ import numpy as np
 import torch
 
 from manyview.core.contracts import Encoder, Job, Shape, Source, Views
-from manyview.data.tables.agreement import axis_gains, view_weights
 from manyview.data.tables.batches import Rows
-from manyview.data.tables.centred import signs
-from manyview.data.tables.common_space import common_space
-from manyview.data.tables.completion import Completion
-from manyview.data.tables.loadings import Loadings
-from manyview.data.tables.neighbours import Neighbours, typical
-from manyview.data.tables.products import blas_threads_for
-from manyview.data.tables.reading import Tables
-from manyview.data.tables.reduction import Reduction, coordinates_of
-from manyview.data.tables.schema import Schema
+from manyview.data.tables.inputs.reading import Tables
+from manyview.data.tables.inputs.schema import Schema
 from manyview.data.tables.settings import Settings
+from manyview.data.tables.space.agreement import Agreement
+from manyview.data.tables.space.centred import signs
+from manyview.data.tables.space.common_space import common_space
+from manyview.data.tables.space.completion import Completion
+from manyview.data.tables.space.loadings import Loadings
+from manyview.data.tables.space.neighbours import Neighbours, typical
+from manyview.data.tables.space.products import blas_threads_for
+from manyview.data.tables.space.reduction import Reduction, coordinates_of
 
 REFERENCE_SAMPLES = 6000  # neighbours are sought among at most this many
 ENCODED_AT_ONCE = 8192
@@ -42,7 +42,7 @@ class TableViews(Views):
     def __post_init__(self) -> None:
         self.names = self.schema.names
         self.width = len(self.rotation)
-        self._folded: dict[int, np.ndarray] = {}
+        self._folds: dict[tuple[str, ...], tuple[dict[str, np.ndarray], np.ndarray]] = {}
 
     @classmethod
     def fit(cls, samples: Tables, settings: Settings, job: Job) -> tuple[Self, Source]:
@@ -55,14 +55,13 @@ class TableViews(Views):
         reductions = [Reduction.fit(samples.held(name)[0], settings.scaling, rank, job.seed) for name in samples.tables]
         reference = np.random.default_rng(job.seed).permutation(len(samples.ids))[:REFERENCE_SAMPLES]
         coordinates, present = coordinates_of(samples, samples.schema.names, reductions, reference)
+        agreement = Agreement.measure(coordinates, present) if settings.neighbours else None
         completion = Completion.fit(coordinates, present)
         completion.fill(coordinates, present)
         widths = [view.shape[1] for view in coordinates]
-        if settings.neighbours:
-            gains = axis_gains(coordinates)
-            weights = view_weights([view * gain for view, gain in zip(coordinates, gains, strict=True)])
-            neighbours = Neighbours(coordinates, weights, gains, settings.neighbours)
-            mixing, spread = common_space(neighbours, weights, gains, rank or sum(widths))
+        if agreement:
+            neighbours = Neighbours(coordinates, agreement, settings.neighbours)
+            mixing, spread = common_space(neighbours, agreement, rank or sum(widths))
             # The views are summed in that space, so noise on one of them is noise on the sum.
             noise = [torch.from_numpy(spread)]
         else:
@@ -75,7 +74,7 @@ class TableViews(Views):
             torch.from_numpy(reference),
             list(map(torch.from_numpy, coordinates)),
             list(map(torch.from_numpy, mixing)),
-            [settings.noise * scale for scale in noise] if settings.noise else [],
+            {view: settings.noise * scale for view, scale in enumerate(noise) if settings.noise},
             neighbours,
             job.device,
         )
@@ -93,52 +92,67 @@ class TableViews(Views):
         flips = signs(np.vstack([view.slopes / view.spread for view in self.loadings]))
         for view in self.loadings:
             view.flip(flips)
-        self.rotation, self._folded = (axes * flips).astype(np.float32), {}
+        self.rotation, self._folds = (axes * flips).astype(np.float32), {}
 
     @property
     def shapes(self) -> list[Shape]:
         return [(mixing.shape[1],) for mixing in self.mixing]
 
     def embed(self, samples: Tables, encoders: Sequence[Encoder]) -> np.ndarray:
-        if samples.tables.keys() == set(self.names):
-            fused, *others = self._parts(samples, encoders).values()
-            for view in others:
-                fused += view
+        given = tuple(name for name in self.names if name in samples.tables)
+        if encoders[0].matrix() is None:
+            fused, unfinished = np.empty((len(samples.ids), self.width), np.float32), np.arange(len(samples.ids))
         else:
-            fused = np.full((len(samples.ids), self.width), np.nan, np.float32)
-        incomplete = np.flatnonzero(np.isnan(fused[:, 0]))
-        for start in range(0, len(incomplete), ENCODED_AT_ONCE):
-            index = incomplete[start : start + ENCODED_AT_ONCE]
-            views = enumerate(self._completed(samples, index))
-            fused[index] = sum(self._from_coordinates(number, view, encoders) for number, view in views)
+            matrices, constant = self._folded(given, encoders)
+            fused, *others = (self._projected(samples, name, matrices[name]) for name in given)
+            for part in others:
+                fused += part
+            if len(given) < len(self.names):
+                fused += constant
+            unfinished = np.flatnonzero(np.isnan(fused[:, 0]))
+        for start in range(0, len(unfinished), ENCODED_AT_ONCE):
+            index = unfinished[start : start + ENCODED_AT_ONCE]
+            fused[index] = self._fuse(self._completed(samples, index), encoders)
         return fused
 
     def embed_views(self, samples: Tables, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
-        if not self.common:
-            return self._parts(samples, encoders)
-        # In the common space the parts complement each other, so a view's own is what it implies of the whole.
-        outputs = {name: self.embed(samples.only([name]), encoders) for name in samples.tables}
-        for name, output in outputs.items():
-            output[samples.rows[name] < 0] = np.nan
+        outputs = {}
+        for name in samples.tables:
+            number, absent = self.names.index(name), samples.rows[name] < 0
+            if self.common:  # there the views' parts complement each other, so take what each implies of the whole
+                outputs[name] = self.embed(samples.only([name]), encoders)
+            else:
+                coordinates = self._projected(samples, name, self.reductions[number].basis)
+                outputs[name] = self._from_coordinates(number, coordinates, encoders)
+            outputs[name][absent] = np.nan
         return outputs
 
-    def _parts(self, samples: Tables, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
-        """Each view's summand of the fused embedding."""
-        outputs = {}
-        for name, table in samples.tables.items():
-            number, rows = self.names.index(name), samples.rows[name]
-            reduction = self.reductions[number]
-            if (matrix := encoders[number].matrix()) is None:
-                output = self._from_coordinates(number, reduction.project(table, reduction.basis), encoders)
-            else:
-                if number not in self._folded:
-                    tail = self.mixing[number] @ matrix.cpu().numpy() @ self.rotation
-                    self._folded[number] = reduction.basis @ tail
-                output = reduction.project(table, self._folded[number])
-            if not samples.in_order(name):
-                output = np.where(rows[:, None] < 0, np.float32("nan"), output[rows])
-            outputs[name] = output
-        return outputs
+    def has_feature(self, name: str) -> bool:
+        return any(name in columns for columns in self.schema.columns.values() if columns)
+
+    def _folded(self, given: tuple[str, ...], encoders: Sequence[Encoder]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """With linear encoders, the whole way from the given views is one matrix for each, and a constant."""
+        if given not in self._folds:
+            widths = [reduction.basis.shape[1] for reduction in self.reductions]
+            edges = np.cumsum([0, *widths])
+            has = np.isin(self.names, given)
+            # Feed in each coordinate alone, and last of all nothing.
+            probes = np.eye(edges[-1] + 1, edges[-1], dtype=np.float32) * np.repeat(has, widths)
+            coordinates = np.split(probes, edges[1:-1], axis=1)
+            self.completion.fill(coordinates, np.tile(has[:, None], len(probes)))
+            outputs = self._fuse(coordinates, encoders)
+            slopes = zip(self.names, self.reductions, np.split(outputs[:-1] - outputs[-1], edges[1:-1]), strict=True)
+            self._folds[given] = {name: view.basis @ part for name, view, part in slopes if name in given}, outputs[-1]
+        return self._folds[given]
+
+    def _projected(self, samples: Tables, name: str, matrix: np.ndarray) -> np.ndarray:
+        """One row for each sample: NaN for those that lack the view."""
+        output = self.reductions[self.names.index(name)].project(samples.tables[name], matrix)
+        rows = samples.rows[name]
+        return output if samples.in_order(name) else np.where(rows[:, None] < 0, np.float32("nan"), output[rows])
+
+    def _fuse(self, coordinates: list[np.ndarray], encoders: Sequence[Encoder]) -> np.ndarray:
+        return np.sum([self._from_coordinates(n, view, encoders) for n, view in enumerate(coordinates)], axis=0)
 
     def _from_coordinates(self, number: int, coordinates: np.ndarray, encoders: Sequence[Encoder]) -> np.ndarray:
         return _encode(encoders[number], coordinates @ self.mixing[number]) @ self.rotation

@@ -3,13 +3,14 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from manyview.core.errors import InputError
-from manyview.data.tables.vocabulary import MISSING, ROW_NAME_HEADING
+from manyview.data.tables.inputs.vocabulary import MISSING, ROW_NAME_HEADING
 
 # The rarer in ordinary text, the stronger the evidence, so the earlier here.
 SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -26,21 +27,18 @@ class Layout:
     skipped_lines: int  # above the first row of values
     width: int
     header: Row | None
-    decimal: str
 
 
-def split(lines: list[str], separator: str) -> list[tuple[int, Row]]:
+def split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
     """The rows that hold anything, each with the number of lines above it."""
-    spaced = separator == " "
     reader = csv.reader(
-        (line.strip() for line in lines) if spaced else lines, delimiter=separator, skipinitialspace=True
+        map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
     )
-    rows, above = [], 0
+    above = 0
     for cells in reader:
         if any(map(str.strip, cells)):
-            rows.append((above, [cell.strip() for cell in cells]))
+            yield above, [cell.strip() for cell in cells]
         above = reader.line_num
-    return rows
 
 
 def detect(lines: list[str], origin: str, has_text: bool = False) -> Layout:
@@ -59,8 +57,7 @@ def detect(lines: list[str], origin: str, has_text: bool = False) -> Layout:
     if header is not None:
         header = _complete_header(header, cells[first:], width, origin)
         width = len(header)
-    decimal = _decimal_mark([cell for row in cells[first:] for cell in row[:200]], separator, origin)
-    return Layout(separator, rows[first][0], width, header, decimal)
+    return Layout(separator, rows[first][0], width, header)
 
 
 def _separate(lines: list[str], has_text: bool) -> tuple[str, list[tuple[int, Row]], int]:
@@ -68,13 +65,13 @@ def _separate(lines: list[str], has_text: bool) -> tuple[str, list[tuple[int, Ro
     for separator in SEPARATORS[: -1 if has_text else None]:
         if not any(separator in line for line in lines):
             continue
-        rows = split(lines, separator)
+        rows = list(split(lines, separator))
         widths = Counter(len(row) for _, row in rows[len(rows) // 2 :])
         width = max(widths, key=lambda width: (widths[width], width), default=0)
         numeric = any(_is_value(cell) for _, row in rows[-3:] for cell in row[:50])
         if width > 1 and (numeric or has_text or separator == ","):
             return separator, rows, width
-    return ",", split(lines, ","), 1
+    return ",", list(split(lines, ",")), 1
 
 
 def _is_value(cell: str) -> bool:
@@ -127,7 +124,11 @@ def _numbers_are_names(row: Row, body: list[Row], has_corner: bool, origin: str)
     whole_below = all(WHOLE_NUMBER.fullmatch(cell) for cell in below if cell not in MISSING)
     if _is_ordered(cells) and sum(_is_ordered(other[has_corner:]) for other in body) <= len(body) / 2:
         counts_up = cells in ([str(n + start) for n in range(len(cells))] for start in (0, 1))
-        if len(cells) >= 8 or (counts_up and (len(cells) >= 4 or not whole_below)):
+        if (
+            len(cells) >= 8
+            or _is_even(cells, whole and whole_below)
+            or (counts_up and (len(cells) >= 4 or not whole_below))
+        ):
             return True
     mostly_fractions = sum(not WHOLE_NUMBER.fullmatch(cell) for cell in below) > 0.9 * len(below)
     if whole and mostly_fractions and len(cells) > 1:
@@ -143,8 +144,16 @@ def _numbers_are_names(row: Row, body: list[Row], has_corner: bool, origin: str)
 def _is_ordered(cells: Row) -> bool:
     if not all(map(NUMBER.fullmatch, cells)):
         return False
-    steps = np.diff([float(cell.replace(",", ".")) for cell in cells])
-    return bool((steps > 0).all() or (steps < 0).all())
+    return abs(np.sign(_steps(cells)).sum()) == len(cells) - 1
+
+
+def _is_even(cells: Row, all_whole: bool) -> bool:
+    """Even steps, which small whole numbers also take by chance."""
+    return len(cells) >= (5 if all_whole else 3) and np.allclose(_steps(cells), _steps(cells)[0])
+
+
+def _steps(cells: Row) -> np.ndarray:
+    return np.diff([float(cell.replace(",", ".")) for cell in cells])
 
 
 def _complete_header(header: Row, body: list[Row], width: int, origin: str) -> Row:
@@ -160,12 +169,18 @@ def _complete_header(header: Row, body: list[Row], width: int, origin: str) -> R
     return ["", *header]
 
 
-def _decimal_mark(cells: Row, separator: str, origin: str) -> str:
-    numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
-    marked = {mark: [cell for cell in numbers if mark in cell] for mark in ".,"}
-    for mark in ".,":
-        if not all(map(MAYBE_THOUSANDS.fullmatch, marked[mark])):
-            return mark
+def decimal_mark(lines: Iterable[str], separator: str, origin: str) -> str:
+    """The mark of the first number that leaves no doubt."""
+    marked: dict[str, Row] = {".": [], ",": []}
+    # Between commas, a decimal comma has to be quoted.
+    suspect = re.compile(r'\d\.\d|"[-+]?\d+,\d+"' if separator == "," else r"\d[.,]\d")
+    for _, row in split(filter(suspect.search, lines), separator):
+        # The first cell may be an id, such as 1.1, so it speaks last.
+        for cell in filter(NUMBER.fullmatch, reversed(row)):
+            for mark in marked.keys() & set(cell):
+                if not MAYBE_THOUSANDS.fullmatch(cell):
+                    return mark
+                marked[mark] = marked[mark] or [cell]
     # Only numbers such as 1,234 and 1.234 are left: go by the separator's convention, if they follow it.
     usual, other = ",." if separator == ";" else ".,"
     if marked[other]:

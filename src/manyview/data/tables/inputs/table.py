@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.core.errors import InputError
-from manyview.data.tables.vocabulary import MISSING
+from manyview.data.tables.inputs.vocabulary import MISSING
 
 Matrix = Any  # a NumPy array or a SciPy CSR array
 
@@ -23,6 +23,7 @@ class Table:
     may_turn: bool = False  # whether its samples could be its columns
     decimal: str = "."
     absent: np.ndarray | None = None  # samples that the file marks as lacking this view
+    annotations: pd.DataFrame | None = None  # further columns about the samples, which may hold labels
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -45,6 +46,8 @@ class Table:
         return self.take_columns(np.delete(np.arange(self.shape[1]), positions)) if positions else self
 
     def column(self, position: int) -> pd.Series:
+        if isinstance(self.values, pd.DataFrame):
+            return self.values.iloc[:, position]
         return dense_frame(self.take_columns(np.array([position])).values).iloc[:, 0]
 
     def find(self, name: str) -> list[int]:
@@ -53,6 +56,12 @@ class Table:
             return []
         exact = np.flatnonzero(self.columns == name)
         return list(exact if len(exact) else np.flatnonzero(self.columns.str.casefold() == name.casefold()))
+
+    def labels(self, name: str) -> np.ndarray | None:
+        """The column or annotation of this name, if there is one."""
+        for position in self.find(name):
+            return as_labels(self.column(position))
+        return as_labels(self.annotations[name]) if self.annotations is not None and name in self.annotations else None
 
     def place(self, row: int, column: int) -> str:
         """A cell, for a message."""
@@ -67,7 +76,11 @@ def dense_frame(values: Any) -> pd.DataFrame:
 
 def names(labels: Any) -> pd.Index:
     """Row or column names as text."""
-    return pd.Index([as_text(label) for label in labels], dtype=object)
+    labels = labels.tolist() if hasattr(labels, "tolist") else labels
+    try:
+        return pd.Index(list(map(str.strip, labels)), dtype=object)
+    except TypeError:
+        return pd.Index(list(map(as_text, labels)), dtype=object)
 
 
 def as_labels(cells: Any) -> np.ndarray:
@@ -88,12 +101,12 @@ def from_memory(name: str, origin: str, values: Any, may_turn: bool = False) -> 
         if values.X is None:
             raise InputError(f"{origin}: has no matrix X. Put the values there, or leave this view out.")
         table = from_memory(name, origin, values.X)
-        return replace(table, rows=pd.Index(values.obs_names), columns=names(values.var_names))
+        return replace(table, rows=pd.Index(values.obs_names), columns=names(values.var_names), annotations=values.obs)
     if isinstance(values, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(values)
         columns = None if frame.columns.equals(pd.RangeIndex(frame.shape[1])) else names(frame.columns)
         rows = frame.index
-        if frame.shape[1] and all(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes):
+        if frame.shape[1] and isinstance(frame.iloc[:, 0].dtype, pd.SparseDtype) and hasattr(frame, "sparse"):
             zeros_left_out = all(dtype.fill_value == 0 for dtype in frame.dtypes)
             frame = sparse.csr_array(frame.sparse.to_coo()) if zeros_left_out else frame.sparse.to_dense()
         return Table(name, origin, frame, rows, columns, may_turn)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.data.tables.row_names import is_count
-from manyview.data.tables.sources import open_file
-from manyview.data.tables.table import Table, as_labels, dense_frame, names
-from manyview.data.tables.vocabulary import LABEL_COLUMN, UNNAMED_COLUMN
+from manyview.data.tables.inputs.row_names import is_count
+from manyview.data.tables.inputs.sources import open_file
+from manyview.data.tables.inputs.table import Table, as_labels, dense_frame, names
+from manyview.data.tables.inputs.vocabulary import LABEL_COLUMN, UNNAMED_COLUMN
 
 
 def labels_from_file(path: Path, ids: Sequence[Any], label_column: str | None) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import re
 
-MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "-nan", "<NA>", "#N/A", "NULL", "null", "None")
+MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "-nan", "<NA>", "#N/A", "NULL", "null")
 
 _SAMPLE = "sample|patient|subject|participant|donor|specimen|individual|barcode|cell|mouse"
 SAMPLE_COLUMN = re.compile(rf"({_SAMPLE})s?([ _.-]?(id|name|no|number|code))?", re.IGNORECASE)
@@ -15,4 +15,7 @@ LABEL_COLUMN = re.compile(
     r"|y|gt|gnd|(ground_?)?truth",
     re.IGNORECASE,
 )
+# Names that programs make up, which prove nothing by being the same in two files.
+MADE_UP_NAME = re.compile(r"([vxfc]|col|column|var|feat|feature|dim|pc)?[ _.]?\d+", re.IGNORECASE)
+MARKER_VARIABLE = re.compile(r"ind|index|idx|folds?|.*(mask|miss|present|observed|avail).*", re.IGNORECASE)
 SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)

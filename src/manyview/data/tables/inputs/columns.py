@@ -7,27 +7,29 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.core.errors import InputError, examples
-from manyview.data.tables.table import Table, as_text, dense_frame
-from manyview.data.tables.vocabulary import ID_COLUMN, LABEL_COLUMN, MISSING
+from manyview.data.tables.inputs.row_names import mostly_distinct, telling_headings
+from manyview.data.tables.inputs.table import Table, as_text, dense_frame
+from manyview.data.tables.inputs.vocabulary import ID_COLUMN, LABEL_COLUMN, MISSING
 
 TRUTH_VALUES = {"true": "1", "false": "0"}
-MOST_CLASSES = 100
 
 
-def refuse_labels(table: Table) -> None:
+def refuse_labels(table: Table, keep: tuple[str, ...]) -> None:
     """A label or a second id among the features would leak into the embedding unseen."""
-    for position, heading in enumerate([] if table.columns is None else table.columns):
-        if LABEL_COLUMN.fullmatch(heading) or ID_COLUMN.fullmatch(heading):
-            values = table.column(position).dropna().to_numpy()
-            whole = len(values) > 0 and (values == values.round()).all()
-            is_id = bool(ID_COLUMN.fullmatch(heading))
-            # A column named y may well be a coordinate, and one named target a measurement.
-            if whole and (is_id or len(np.unique(values)) <= min(MOST_CLASSES, len(values) / 2)):
-                role = "id" if is_id else "label"
-                raise InputError(
-                    f"{table.origin}: column {heading!r} looks like {role}s, which must not be features. Pass "
-                    f"--{role}-column or --drop with its name (in Python, drop it), or rename it to keep it."
-                )
+    for position, heading in telling_headings(table).items():
+        is_id = bool(ID_COLUMN.fullmatch(heading))
+        if heading in keep or not (is_id or LABEL_COLUMN.fullmatch(heading)):
+            continue
+        # A column named y may well be a coordinate, and one named cell a count.
+        values = table.column(position).dropna().astype(float)
+        distinct = mostly_distinct(values)
+        plausible = distinct or heading.lower().endswith("id") if is_id else not distinct
+        if plausible and len(values) and (values == values.round()).all():
+            role = "id" if is_id else "label"
+            raise InputError(
+                f"{table.origin}: column {heading!r} looks like {role}s, which must not be features. Name it with "
+                f"--{role}-column or --drop (in Python, drop it), or if it is a feature, in the setting data.keep."
+            )
 
 
 def match_columns(table: Table, columns: list[str] | None, width: int) -> Table:
@@ -63,6 +65,9 @@ def as_numbers(table: Table) -> Table:
     if not all(table.shape):
         raise InputError(f"{table.origin}: has no {'features' if table.shape[0] else 'samples'}. Check its layout.")
     values = table.values
+    # A frame of one type of number gives its array without a copy, or a look at each column.
+    if isinstance(values, pd.DataFrame) and values.iloc[:1].to_numpy().dtype.kind == "f":
+        return replace(table, values=values.to_numpy())
     dtypes = values.dtypes if isinstance(values, pd.DataFrame) else [values.dtype]
     kinds = np.array([dtype.kind for dtype in dtypes])
     if "c" in kinds:
@@ -71,9 +76,6 @@ def as_numbers(table: Table) -> Table:
     if not isinstance(values, pd.DataFrame) and numeric.all():
         return replace(table, values=sparse.csr_array(values) if sparse.issparse(values) else values)
     frame = dense_frame(values)
-    if numeric.all():
-        single = (frame.dtypes == np.float32).all()
-        return replace(table, values=frame.to_numpy(np.float32 if single else np.float64, na_value=np.nan))
     numeric = np.broadcast_to(numeric, frame.shape[1])
     matrix = np.empty(frame.shape)
     matrix[:, numeric] = frame.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan)

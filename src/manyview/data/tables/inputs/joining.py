@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note
-from manyview.data.tables.row_names import are_ids
-from manyview.data.tables.table import Table, names
+from manyview.data.tables.inputs.row_names import are_ids
+from manyview.data.tables.inputs.table import Table, names
 
 TURN_ADVICE = "If a file has its samples in columns, pass --samples-in columns."
 
@@ -32,6 +32,8 @@ def join(tables: list[Table]) -> tuple[pd.Index, list[np.ndarray]]:
             f"The views have different numbers of rows: {lengths}. Give each view the same samples in the "
             f"same order, or give every view ids to join by. {TURN_ADVICE}"
         )
+    if named and (len(named) < len(tables) or len({str(rows[0]) for rows in named.values() if len(rows)}) > 1):
+        note("The views do not all have the same kind of ids, so their rows are paired in the order that they come.")
     positions = np.arange(tables[0].shape[0])
     return next(iter(named.values()), pd.RangeIndex(len(positions))), [positions] * len(tables)
 

@@ -7,15 +7,17 @@ import numpy as np
 from scipy import sparse
 
 from manyview.core.errors import InputError
-from manyview.data.tables.centred import Centred, centre, row_blocks
-from manyview.data.tables.products import product
-from manyview.data.tables.reading import Tables
+from manyview.data.tables.inputs.reading import Tables
+from manyview.data.tables.inputs.table import Matrix, Table
 from manyview.data.tables.settings import Scaling
-from manyview.data.tables.table import Matrix, Table
+from manyview.data.tables.space.centred import Centred, centre, row_blocks
+from manyview.data.tables.space.products import product
 
 BAG_DENSITY = 0.25  # non-negative views with fewer non-zero cells are weighted like word counts
+BAG_COLUMNS = 200  # ... unless narrow: in a panel of mutations, a row's total is itself a signal
 SKEWED = 0.3  # non-negative views whose typical column is more skewed are taken by their square roots
 COLUMN_CAP = 8.0  # no column may spread more than this many times the typical one
+MOST_BASIS_CELLS = 10**8
 PROBE_CELLS = 2**19
 
 
@@ -29,6 +31,7 @@ class Reduction:
 
     root: bool = False
     unit: float = 1.0
+    centred: bool = True  # if not, the mean only fills gaps
     rarity: np.ndarray = field(default_factory=_empty)  # tf-idf weights, for a bag of counts
     mean: np.ndarray = field(default_factory=_empty)
     basis: np.ndarray = field(default_factory=_empty)
@@ -37,6 +40,8 @@ class Reduction:
     def fit(cls, table: Table, scaling: Scaling, rank: int | None, seed: int) -> Self:
         """Without a `rank`, nothing is cut: a view keeps its columns, or its rows' span if that is smaller."""
         values, self = table.values, cls()
+        if rank is None and values.shape[1] * min(values.shape) > MOST_BASIS_CELLS:
+            raise InputError(f"{table.origin}: is too large to keep all its axes. Set data.rank, to 256 for example.")
         if scaling == "auto":
             values = self._choose_reshaping(values)
         centred = centre(values, self.reshape)
@@ -49,7 +54,7 @@ class Reduction:
         self.mean, self.unit = centred.mean, centred.unit
         if scaling == "none":
             _undo_centring(centred)
-            self.mean, weights = np.zeros_like(self.mean), np.full_like(weights, self.unit)
+            self.centred, weights = False, np.full_like(weights, self.unit)
         centred.reweight(weights)
         if rank is None and values.shape[1] <= values.shape[0]:
             self.basis = np.diag(weights.astype(np.float32))
@@ -66,7 +71,7 @@ class Reduction:
             density = np.count_nonzero(np.nan_to_num(stored)) / max(1, np.isfinite(stored).sum())
         if (stored < 0).any():
             return values
-        if density >= BAG_DENSITY:
+        if density >= BAG_DENSITY or values.shape[1] < BAG_COLUMNS:
             self.root = _typical_skew(values) > SKEWED
             return values
         values = sparse.csr_array(values)
@@ -95,7 +100,7 @@ class Reduction:
             values = cells = _signed_root(values)
         if not len(self.rarity):
             return values
-        cells[np.isnan(cells)] = 0
+        cells[np.isnan(cells)] = 0  # in a bag, a count that is not given is none
         lengths = np.sqrt((values * values) @ self.rarity**2)
         lengths[lengths == 0] = 1
         cells /= np.repeat(lengths, np.diff(values.indptr)) if sparse.issparse(values) else lengths[:, None]
@@ -106,7 +111,7 @@ class Reduction:
         values = table.values
         exact = values.dtype.itemsize > 4 and not sparse.issparse(values)
         matrix = matrix.astype(np.float64 if exact else np.float32, copy=False)
-        offset = (self.mean @ matrix).astype(matrix.dtype)
+        offset = (self.centred * self.mean @ matrix).astype(matrix.dtype)
         result = np.empty((values.shape[0], matrix.shape[1]), np.float32)
         with np.errstate(invalid="ignore", over="ignore"):
             for rows in (

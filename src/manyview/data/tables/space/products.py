@@ -9,7 +9,7 @@ import torch
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
-from manyview.data.tables.table import Matrix
+from manyview.data.tables.inputs.table import Matrix
 
 THREADED_FROM_CELLS = 10**7
 

@@ -6,8 +6,9 @@ It is what linear discriminant analysis would whiten by, with neighbours standin
 import numpy as np
 import scipy.linalg
 
-from manyview.data.tables.centred import leading_eigenvectors
-from manyview.data.tables.neighbours import Neighbours, typical
+from manyview.data.tables.space.agreement import Agreement
+from manyview.data.tables.space.centred import leading_eigenvectors, signs
+from manyview.data.tables.space.neighbours import Neighbours, typical
 
 VIEW_RIDGE = 1.0
 JOINT_RIDGE = 0.1
@@ -19,27 +20,27 @@ def _whitening(within: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray
     variances, axes = np.linalg.eigh(within)
     variances = variances.clip(1e-12)
     usual = typical(variances)
-    return axes, (variances / usual + ridge) ** -0.5, usual
+    return axes * signs(axes), (variances / usual + ridge) ** -0.5, usual
 
 
-def common_space(
-    neighbours: Neighbours, weights: np.ndarray, gains: list[np.ndarray], rank: int
-) -> tuple[list[np.ndarray], np.ndarray]:
+def common_space(neighbours: Neighbours, agreement: Agreement, rank: int) -> tuple[list[np.ndarray], np.ndarray]:
     """Each view's matrix into the space, and the size there of even noise as large as neighbours' differences."""
-    edges = np.cumsum([0, *map(len, gains)])
+    edges = np.cumsum([0, *map(len, agreement.gains)])
     blocks = []
-    for view, weight in enumerate(weights):
+    for view, weight in enumerate(agreement.weights):
         own = slice(edges[view], edges[view + 1])
         total, within = neighbours.total[own, own], neighbours.within[own, own]
         axes, scales, _ = _whitening(within, VIEW_RIDGE)
         block = axes * scales @ axes.T
         variance = np.trace(block @ total @ block)
         noise = np.clip(np.trace(block @ within @ block) / variance, 0.02, 0.98)
-        blocks.append(block * weight * ((1 - noise) / noise) ** CLARITY_POWER / np.sqrt(variance))
+        blocks.append(
+            block * weight * ((1 - noise) / noise) ** (CLARITY_POWER * agreement.certainty) / np.sqrt(variance)
+        )
     balance = scipy.linalg.block_diag(*blocks)
     total = balance @ neighbours.total @ balance
     joint = balance @ leading_eigenvectors(total, rank)[1] / np.sqrt(total.trace())
     axes, scales, usual = _whitening(joint.T @ neighbours.within @ joint, JOINT_RIDGE)
     # The gains come last, or whitening would undo them.
-    mixing = (np.concatenate(gains)[:, None] * joint @ (axes * scales)).astype(np.float32)
+    mixing = (np.concatenate(agreement.gains)[:, None] * joint @ (axes * scales)).astype(np.float32)
     return np.split(mixing, edges[1:-1]), (scales * np.sqrt(usual)).astype(np.float32)

@@ -12,21 +12,22 @@ from scipy import sparse
 
 from manyview.core.errors import InputError, optional, reading
 from manyview.data._endings import TABLE_ENDINGS
-from manyview.data.tables.delimited import read_text, read_workbook
-from manyview.data.tables.table import Table, from_memory
+from manyview.data.tables.inputs.delimited import read_text, read_workbook
+from manyview.data.tables.inputs.table import Table, from_memory
 
 ONE_MATRIX = (
-    "Got one matrix, and several views are needed. Either pass one table for each view, as in "
-    "fit({'rna': rna, 'drugs': drugs}), or name the groups of columns, as in "
+    "Got one matrix, and views are needed. Either pass one table for each view, as in "
+    "fit({'rna': rna, 'drugs': drugs}) and transform({'rna': rna}), or name the groups of columns, as in "
     "MFETCH(views={'rna': rna_columns, 'drugs': drug_columns}).fit(matrix)."
 )
 
 
 def open_tables(data: Any, id_column: str | None) -> tuple[list[Table], np.ndarray | None]:
     """The tables, and the labels that a file holds beside them, in the order of its samples."""
-    data = _unwrap(data)
     if not holds_views(data):
         raise InputError(ONE_MATRIX)
+    if _is_mudata(data):
+        return _modalities(data, "View "), None
     named = isinstance(data, Mapping)
     items = data.items() if named else ((f"view{number + 1}", item) for number, item in enumerate(data))
     tables: list[Table] = []
@@ -49,12 +50,20 @@ def holds_views(data: Any) -> bool:
     """Whether `data` is a file or a collection of views, and not one matrix."""
     if isinstance(data, list | tuple):
         return not data or isinstance(data[0], str | Path) or np.ndim(data[0]) >= 2 or hasattr(data[0], "obs")
-    return isinstance(_unwrap(data), Mapping | str | Path) and not sparse.issparse(data)
+    return _is_mudata(data) or (isinstance(data, Mapping | str | Path) and not sparse.issparse(data))
 
 
-def _unwrap(data: Any) -> Any:
-    """A MuData's modalities; anything else as it is."""
-    return data.mod if isinstance(getattr(data, "mod", None), Mapping) else data
+def _is_mudata(data: Any) -> bool:
+    return isinstance(getattr(data, "mod", None), Mapping)
+
+
+def _modalities(data: Any, prefix: str) -> list[Table]:
+    """Each is annotated by its own `obs` and by the study's."""
+    tables = []
+    for name, view in data.mod.items():
+        annotations = view.obs.combine_first(data.obs.reindex(view.obs_names)) if data.obs_names.is_unique else view.obs
+        tables.append(replace(from_memory(name, f"{prefix}{name!r}", view), annotations=annotations))
+    return tables
 
 
 def open_file(path: Path, id_column: str | None, has_text: bool = False) -> tuple[list[Table], np.ndarray | None]:
@@ -62,7 +71,7 @@ def open_file(path: Path, id_column: str | None, has_text: bool = False) -> tupl
     if ending not in TABLE_ENDINGS:
         raise InputError(f"{path}: unknown kind of table. Save it as one of {', '.join(sorted(TABLE_ENDINGS))}.")
     if ending == ".mat":
-        from manyview.data.tables.matlab import read_mat
+        from manyview.data.tables.inputs.matlab import read_mat
 
         return read_mat(path)
     if ending in _BINARY_READERS:
@@ -83,7 +92,7 @@ def _read_parquet(path: Path) -> list[Table]:
 def _read_h5mu(path: Path) -> list[Table]:
     mudata = optional("mudata", "tables", f"{path}: reading MuData")
     with mudata.set_options(pull_on_update=False):
-        return [from_memory(name, f"{path}, {name}", view) for name, view in mudata.read_h5mu(path).mod.items()]
+        return _modalities(mudata.read_h5mu(path), f"{path}, ")
 
 
 _BINARY_READERS = {".npy": _read_npy, ".parquet": _read_parquet, ".h5mu": _read_h5mu}

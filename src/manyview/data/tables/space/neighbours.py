@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from manyview.data.tables.centred import leading_eigenvectors
+from manyview.data.tables.space.agreement import Agreement
+from manyview.data.tables.space.centred import leading_eigenvectors
 
 JOINT_WIDTHS = (16, 64)  # a coarse and a fine look at the joined views
 VIEW_WIDTH = 32
@@ -56,7 +57,8 @@ def _space(joined: Tensor, axes: np.ndarray, share: float, count: int) -> Space:
 class Neighbours:
     """`within` is the covariance of the joined coordinates between neighbours, and `total` over all samples."""
 
-    def __init__(self, views: list[np.ndarray], weights: np.ndarray, gains: list[np.ndarray], count: int) -> None:
+    def __init__(self, views: list[np.ndarray], agreement: Agreement, count: int) -> None:
+        weights, gains = agreement.weights, agreement.gains
         joined = torch.from_numpy(np.hstack(views))
         self.total = (joined.T @ joined).double().numpy() / len(joined)
         # Flattening each spectrum keeps one strong direction, such as lighting, from choosing the neighbours.

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from manyview.data.tables.centred import centre
-from manyview.data.tables.table import Matrix
+from manyview.data.tables.inputs.table import Matrix
+from manyview.data.tables.space.centred import centre
 
 
 @dataclass

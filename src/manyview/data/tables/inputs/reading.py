@@ -9,14 +9,14 @@ from scipy import sparse
 
 from manyview.core.contracts import Samples
 from manyview.core.errors import InputError, examples, unknown
-from manyview.data.tables.columns import as_numbers, match_columns, refuse_labels
-from manyview.data.tables.joining import join
-from manyview.data.tables.orientation import orient, orient_like
-from manyview.data.tables.row_names import name_rows
-from manyview.data.tables.schema import Schema
+from manyview.data.tables.inputs.columns import as_numbers, match_columns, refuse_labels
+from manyview.data.tables.inputs.joining import join
+from manyview.data.tables.inputs.orientation import orient, orient_like
+from manyview.data.tables.inputs.row_names import EDGE, WIDE, name_rows
+from manyview.data.tables.inputs.schema import Schema
+from manyview.data.tables.inputs.sources import open_tables
+from manyview.data.tables.inputs.table import Table, as_labels
 from manyview.data.tables.settings import Settings
-from manyview.data.tables.sources import open_tables
-from manyview.data.tables.table import Table, as_labels
 
 
 @dataclass
@@ -57,8 +57,10 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
     given = [table.name for table in tables]
     tables = _match_views(tables, fitted, isinstance(data, dict)) if fitted else _choose_views(tables, settings)
     reserved = [*settings.drop, *filter(None, [settings.label_column])]
-    features = [name for table in tables for name in ((fitted and fitted.columns[table.name]) or [])[:1]]
-    tables = name_rows(tables, settings.id_column, {n.casefold() for n in reserved + features}, not fitted)
+    known = [(fitted.columns[table.name] or []) if fitted else [] for table in tables]
+    features = [name for columns in known for name in columns[:WIDE] + columns[-EDGE:]]
+    not_ids = {name.casefold() for name in (*reserved, *settings.keep, *features)}
+    tables = name_rows(tables, settings.id_column, not_ids, strict=not fitted)
     if fitted:
         tables = [orient_like(t, fitted.columns[t.name], fitted.widths[t.name], settings.samples_in) for t in tables]
     else:
@@ -71,8 +73,9 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
         tables = [match_columns(t, fitted.columns[t.name], fitted.widths[t.name]) for t in tables]
     tables = [as_numbers(table) for table in tables]
     for table in [] if fitted else tables:
-        refuse_labels(table)
+        refuse_labels(table, settings.keep)
     samples = _with_values(ids, tables, rows, labels)
+    samples.numbered = all(table.rows is None for table in tables)
     samples.unused = [name for name in given if name not in samples.tables]
     return samples
 
@@ -110,12 +113,13 @@ def _match_views(tables: list[Table], fitted: Schema, by_name_only: bool) -> lis
         matched[guess[0]] = table
     if not matched:
         raise InputError(f"{tables[0].origin}: the model's views are {examples(fitted.names, 30)}. Give one.")
-    return [replace(matched[name], name=name) for name in fitted.names if name in matched]
+    views = {table.name: view for view, table in matched.items()}
+    return [replace(table, name=views[table.name]) for table in tables if table.name in views]
 
 
 def _check_reserved(tables: list[Table], reserved: list[str]) -> None:
     for name in reserved:
-        if not any(table.find(name) for table in tables):
+        if all(table.labels(name) is None for table in tables):
             raise unknown("column", name, (n for table in tables if table.columns is not None for n in table.columns))
 
 
@@ -124,9 +128,9 @@ def _labels(
 ) -> np.ndarray | None:
     labels = np.full(len(rows[0]), None, object)
     for table, positions in zip(tables, rows, strict=True) if label_column else []:
-        for position in table.find(str(label_column))[:1]:
+        if (found := table.labels(str(label_column))) is not None:
             wanted = (positions >= 0) & pd.isna(labels)
-            labels[wanted] = as_labels(table.column(position))[positions[wanted]]
+            labels[wanted] = found[positions[wanted]]
     if label_column and pd.notna(labels).any():
         return labels
     if file_labels is not None and len(file_labels) == len(rows[0]):

@@ -9,9 +9,9 @@ import numpy as np
 import scipy.io
 from scipy import sparse
 
-from manyview.core.errors import InputError, examples, optional, reading
-from manyview.data.tables.table import Table, from_memory
-from manyview.data.tables.vocabulary import LABEL_COLUMN
+from manyview.core.errors import InputError, examples, note, optional, reading
+from manyview.data.tables.inputs.table import Table, from_memory
+from manyview.data.tables.inputs.vocabulary import LABEL_COLUMN, MARKER_VARIABLE
 
 USUAL_CELLS = ("x", "data", "fea", "features", "views")
 
@@ -26,16 +26,20 @@ def read_mat(path: Path) -> tuple[list[Table], np.ndarray | None]:
     variables = {name: value for name, value in variables.items() if labelled.get(name) is None}
     matrices = {name: value for name, value in variables.items() if _is_matrix(value)}
     views = _cell_of_views(variables, path) or matrices
-    markers = [name for name in matrices if _is_marker(matrices[name], len(views) - (name in views))]
-    views = {name: value for name, value in views.items() if name not in markers}
+    markers = [name for name in matrices if MARKER_VARIABLE.fullmatch(name) and _is_binary(matrices[name])]
+    one_hot = [name for name in views if name in matrices and name not in markers and _is_one_hot(views[name])]
+    if one_hot:
+        note(f"{path}: {examples(one_hot)} holds one class for each sample, so it is taken as labels and not a view.")
+        labels = _as_labels(views[one_hot[0]]) if labels is None else labels
+    views = {name: value for name, value in views.items() if name not in markers + one_hot}
     if not views:
         raise InputError(f"{path}: holds no matrix of numbers. Save each view as one, or all in a cell array.")
     tables = [
         from_memory(path.stem if len(views) == 1 else name, f"{path}, {name}", values, may_turn=True)
         for name, values in views.items()
     ]
-    for name in markers[:1]:
-        tables = _mark_absent(tables, matrices[name])
+    for marker in (matrices[name] for name in markers):
+        tables = _mark_absent(tables, marker) if min(marker.shape) == len(tables) else tables
     return tables, labels
 
 
@@ -107,19 +111,19 @@ def _as_labels(value: Any) -> np.ndarray | None:
         return None
     if value.size == max(value.shape):
         return value.ravel()
-    tall = value if len(value) > value.shape[1] else value.T
-    one_hot = _is_matrix(value) and np.isin(value, (0, 1)).all() and (tall.sum(1) == 1).all()
-    return tall.argmax(1) if one_hot else None
+    return value.argmax(np.argmin(value.shape)) if _is_one_hot(value) else None
 
 
-def _is_marker(matrix: Any, views: int) -> bool:
-    """Whether this is a table of zeros and ones that says which samples have which views."""
-    one_for_each_view = views > 1 and min(matrix.shape) == views and not sparse.issparse(matrix)
-    return one_for_each_view and bool(np.isin(matrix, (0, 1)).all())
+def _is_binary(matrix: Any) -> bool:
+    return _is_matrix(matrix) and not sparse.issparse(matrix) and bool(((matrix == 0) | (matrix == 1)).all())
+
+
+def _is_one_hot(matrix: Any) -> bool:
+    return _is_binary(matrix) and bool((matrix.sum(np.argmin(matrix.shape)) == 1).all())
 
 
 def _mark_absent(tables: list[Table], marker: np.ndarray) -> list[Table]:
-    """Such files fill an absent view with zeros, which must not be taken for measurements."""
+    """`marker` says which samples have which views. Absent ones are zeros, which are not measurements."""
     marked = []
     for table, flags in zip(tables, marker if len(marker) == len(tables) else marker.T, strict=True):
         feature_axis = int(table.shape[0] == max(marker.shape))

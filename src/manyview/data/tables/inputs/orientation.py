@@ -3,11 +3,13 @@
 import pandas as pd
 
 from manyview.core.errors import note
-from manyview.data.tables.row_names import are_ids
-from manyview.data.tables.table import Table, names
+from manyview.data.tables.inputs.row_names import are_ids
+from manyview.data.tables.inputs.table import Table, names
+from manyview.data.tables.inputs.vocabulary import MADE_UP_NAME
 
-# Two views of a few columns each may well have the same number of them.
-FEWEST_SAMPLES_PROVED_BY_SIZE = 10
+FEWEST_SAMPLES = 10  # two views of a few columns each may well have the same number of them
+NEARLY_EQUAL = 1.25  # row counts within this ratio more likely mean lost samples than features in rows
+SOME_OVERLAP = 0.2
 
 
 def orient(tables: list[Table], samples_in: str, label_count: int | None) -> list[Table]:
@@ -18,8 +20,8 @@ def orient(tables: list[Table], samples_in: str, label_count: int | None) -> lis
         if label_count not in (None, anchor.shape[0]):
             continue
         others = [next((way for way in _ways(table) if _fit(anchor, way)), None) for table in tables[1:]]
-        if None not in others:
-            oriented = [anchor, *filter(None, others)]
+        oriented = [anchor, *filter(None, others)]
+        if len(oriented) == len(tables) and (label_count or _is_proof(tables, oriented)):
             turned = [new.origin for new, old in zip(oriented, tables, strict=True) if new is not old]
             if turned and label_count is None:
                 note(f"Reading samples from the columns of {'; '.join(turned)}, as only those match across views.")
@@ -29,8 +31,9 @@ def orient(tables: list[Table], samples_in: str, label_count: int | None) -> lis
 
 def orient_like(table: Table, columns: list[str] | None, width: int, samples_in: str) -> Table:
     """Turn a file if that is how it has the columns of a fitted view."""
-    ways = [table, table.turned()] if table.may_turn else [table]
-    ways = ways[::-1] if samples_in == "columns" else ways
+    if not table.may_turn:
+        return table
+    ways = [table.turned(), table] if samples_in == "columns" else [table, table.turned()]
     if columns is not None:
         for way in ways:
             if way.columns is not None and _overlap(way.columns, pd.Index(columns)) > 0.5:
@@ -48,9 +51,20 @@ def _fit(first: Table, second: Table) -> bool:
     """Whether two tables' rows can be the same samples."""
     if are_ids(first.rows) and are_ids(second.rows):
         return _overlap(first.rows, second.rows) >= 0.5
-    return first.shape[0] == second.shape[0] and first.shape[0] >= min(
-        FEWEST_SAMPLES_PROVED_BY_SIZE, first.shape[1], second.shape[1]
-    )
+    return first.shape[0] == second.shape[0]
+
+
+def _is_proof(tables: list[Table], oriented: list[Table]) -> bool:
+    """Whether the match is more than two views of unlike samples that happen to have like columns."""
+    if any(new is old for new, old in zip(oriented, tables, strict=True)):
+        return True
+    before, after = ([table.rows for table in side if are_ids(table.rows)] for side in (tables, oriented))
+    if len(before) > 1 and _overlap(before[0], before[1]) >= SOME_OVERLAP:
+        return False
+    if len(after) > 1 and not all(map(MADE_UP_NAME.fullmatch, names(after[0]))):
+        return True
+    lengths, samples = [table.shape[0] for table in tables], oriented[0].shape[0]
+    return samples > max(lengths) or (samples >= FEWEST_SAMPLES and max(lengths) > NEARLY_EQUAL * min(lengths))
 
 
 def _overlap(first: pd.Index, second: pd.Index) -> float:

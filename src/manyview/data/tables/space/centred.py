@@ -8,8 +8,8 @@ import scipy.linalg
 import torch
 from scipy import sparse
 
-from manyview.data.tables.products import product
-from manyview.data.tables.table import Matrix
+from manyview.data.tables.inputs.table import Matrix
+from manyview.data.tables.space.products import product
 
 BLOCK_CELLS = 2**18
 EXACT_UP_TO = 1200  # rows or columns; past both, the axes come from subspace iteration

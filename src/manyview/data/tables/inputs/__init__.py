@@ -1,0 +1,1 @@
+"""From files and objects to `Tables`: checked matrices whose rows are matched to samples."""

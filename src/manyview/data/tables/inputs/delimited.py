@@ -1,0 +1,110 @@
+"""CSV, TSV and Excel sheets as tables."""
+
+import csv
+import gzip
+import io
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from manyview.core.errors import InputError, note, optional, reading
+from manyview.data.tables.inputs import layout as layouts
+from manyview.data.tables.inputs.table import Table, names
+from manyview.data.tables.inputs.vocabulary import ID_COLUMN, MISSING
+
+HEAD_LINES = 60
+
+
+def read_text(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
+    compressed = path.suffix.lower() == ".gz"
+    name = Path(path.stem).stem if compressed else path.stem
+    with reading(path, "UTF-8 text"), (gzip.open if compressed else open)(path, "rt", encoding="utf-8-sig") as file:
+        return [_parse(file, name, str(path), id_column, has_text)]
+
+
+def read_workbook(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
+    """One table for each sheet that holds values: a sheet of notes is none."""
+    optional("openpyxl", "tables", f"{path}: reading Excel")
+    with reading(path, "an Excel workbook"):
+        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
+        filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
+        numeric = {name: sheet for name, sheet in filled.items() if _has_numbers(sheet)}
+        chosen = filled if has_text else numeric or filled
+        tables = []
+        for title, sheet in chosen.items():
+            margin = int(np.argmax((sheet != "").any().to_numpy()))
+            text = io.StringIO(sheet.iloc[:, margin:].to_csv(header=False, index=False))
+            name, origin = (path.stem, str(path)) if len(chosen) == 1 else (title, f"{path}, sheet {title!r}")
+            tables.append(_parse(text, name, origin, id_column, has_text))
+    if not tables:
+        raise InputError(f"{path}: is empty. Give a table with one row for each sample.")
+    return tables
+
+
+def _has_numbers(sheet: pd.DataFrame) -> bool:
+    cells = [str(cell) for cell in sheet.tail(HEAD_LINES).to_numpy().ravel() if cell != ""]
+    return sum(bool(layouts.NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 4
+
+
+def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text: bool) -> Table:
+    layout = layouts.detect(list(islice(file, HEAD_LINES)), origin, has_text)
+
+    def body() -> TextIO:
+        file.seek(0)
+        for _ in range(layout.skipped_lines):
+            file.readline()
+        return file
+
+    if not all(_plainly_fits(line, layout) for line in body()):
+        _check_widths(body(), layout, origin)
+    decimal = "." if has_text else layouts.decimal_mark(body(), layout.separator, origin)
+    header = layout.header or []
+    if not header and not has_text:
+        note(f"{origin}: seems to have no header, so its first row is taken as values.")
+    # Columns that may hold ids are read as text, so that 007 stays 007.
+    textual = {0} | {
+        number
+        for number, heading in enumerate(header)
+        if has_text or ID_COLUMN.fullmatch(heading) or heading.casefold() == (id_column or "").casefold()
+    }
+    frame = pd.read_csv(
+        body(),
+        sep=r"\s+" if layout.separator == " " else layout.separator,
+        header=None,
+        usecols=range(layout.width),
+        decimal=decimal,
+        skipinitialspace=True,
+        converters=dict.fromkeys(textual, str.strip),
+        keep_default_na=False,
+        na_values=MISSING,
+        low_memory=False,
+    )
+    return _without_margins(Table(name, origin, frame, None, names(header) if header else None, True, decimal))
+
+
+def _plainly_fits(line: str, layout: layouts.Layout) -> bool:
+    return line.count(layout.separator) == layout.width - 1 or not line.strip(layout.separator + " \t\n")
+
+
+def _check_widths(lines: Iterable[str], layout: layouts.Layout, origin: str) -> None:
+    """pandas pads a short row in silence, though the cell that it lacks could be any."""
+    try:
+        for above, row in layouts.split(lines, layout.separator):
+            if len(row) < layout.width or any(row[layout.width :]):
+                raise InputError(
+                    f"{origin}: line {layout.skipped_lines + above + 1} has {len(row)} cell(s), and the "
+                    f"table has {layout.width} columns. Mend or delete that line."
+                )
+    except csv.Error as error:
+        raise InputError(f"{origin}: {error}. Look for a quote that is never closed.") from error
+
+
+def _without_margins(table: Table) -> Table:
+    """Leave out the columns that have neither a name nor a value, as spreadsheets add them."""
+    edges = [0, table.shape[1] - 1]
+    nameless = edges if table.columns is None else np.flatnonzero(table.columns == "").tolist()
+    return table.without([number for number in nameless if (names(table.column(number)) == "").all()])
