@@ -14,7 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from common import fastest, isolated, machine, memory_gb, timed
 from manyview.core.contracts import Job
 from manyview.data.images import VIEWS
-from manyview.data.images.augment import augment
+from manyview.data.images.augment import crop, jitter_colours
 from manyview.data.images.reading import Images
 from manyview.runs.fitting import build_trainer
 from manyview.runs.recipe import Recipe
@@ -65,7 +65,7 @@ def augmentation() -> str:
     from torchvision.transforms import v2
 
     images, settings = torch.rand(256, 3, 32, 32), Recipe.resolve("images").data
-    jitter = (0.4, 0.4, 0.4, 0.1)
+    generator, jitter = torch.Generator(), (0.4, 0.4, 0.4, 0.1)
     batched = torch.nn.Sequential(
         kornia.RandomResizedCrop((24, 24), (0.25, 1), cropping_mode="resample"),
         kornia.RandomHorizontalFlip(),
@@ -73,7 +73,7 @@ def augmentation() -> str:
     )
     each = v2.Compose([v2.RandomResizedCrop(24, (0.25, 1)), v2.RandomHorizontalFlip(), v2.ColorJitter(*jitter)])
     jobs = {
-        "manyview": lambda: augment(images, 24, settings, torch.Generator()),
+        "manyview": lambda: jitter_colours(crop(images, 24, settings, generator), settings, generator),
         "kornia": lambda: batched(images),
         "torchvision": lambda: [each(image) for image in images],
     }

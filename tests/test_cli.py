@@ -49,7 +49,7 @@ def test_tables_from_files_to_every_output(cli, study, study_files):
 def test_images_from_a_folder_to_scores(cli, photos):
     cli("fit", photos, "--out", "run", "--epochs", 2, "--seed", 3, "--views", "l,ab", "--device", "cpu")
     config = json.loads(Path("run/run.json").read_text())
-    assert (config["seed"], config["steps"], config["views"]["names"]) == (3, 2, ["l", "ab"])
+    assert (config["seed"], config["steps"], load("run").view_names_) == (3, 2, ["l", "ab"])
     assert {"loss", "consistency", "effective_rank"} <= set(pd.read_json("run/metrics.jsonl", lines=True))
     result = cli("evaluate", "run", photos, "--test", photos, "--json")
     assert result.json["knn_accuracy"] == 1
@@ -64,9 +64,9 @@ def test_images_from_a_folder_to_scores(cli, photos):
 )
 def test_every_recipe_trains_saves_and_embeds(cli, photos, study_files, kind, name):
     data = [photos] if kind == "images" else study_files
-    embeddings = []
+    choice, embeddings = ["--recipe" if name.startswith("paper") else "--method", name], []
     for steps in (0, 3):
-        cli("fit", *data, "--out", steps, "--method", name, "--set", f"steps={steps}", "--set", "batch_size=16")
+        cli("fit", *data, "--out", steps, *choice, "--set", f"steps={steps}", "--set", "batch_size=8")
         embeddings.append(load(str(steps)).transform(data))
     assert np.isfinite(embeddings).all()
     assert not np.allclose(*embeddings)

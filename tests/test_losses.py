@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from lightly import loss as lightly
 from torch.testing import assert_close
 
 from manyview import losses
@@ -129,3 +130,42 @@ def test_sample_order_and_units_change_no_contrastive_loss(size, width, seed, un
         lambda h: losses.cross_view_nce(h, T),
     ):
         assert_close(loss(changed), loss(views))
+
+
+def test_losses_equal_lightlys():
+    first, second = random(16, 8).float(), random(16, 8, seed=1).float()
+    both = torch.stack([first, second])
+    assert_close(losses.cross_view_nce(both, T) / 2, lightly.NTXentLoss(T)(first, second))
+    assert_close(losses.barlow_twins(first, second), lightly.BarlowTwinsLoss()(first, second), rtol=1e-4, atol=0)
+    scores = torch.nn.functional.normalize(random(3, 16, 8).float(), dim=-1)
+    assert_close(losses.swav(scores), lightly.SwaVLoss()(list(scores), []).squeeze())
+
+
+def test_local_global_jsd():
+    owners, softplus = torch.tensor([0, 0, 1, 2, 2]), torch.nn.functional.softplus
+
+    def literal(parts, wholes):
+        pairs = [(part @ whole, owners[i] == j) for i, part in enumerate(parts) for j, whole in enumerate(wholes)]
+        own, other = (torch.stack([s for s, same in pairs if same == wanted]) for wanted in (True, False))
+        return softplus(-own).mean() + softplus(other).mean()
+
+    assert_same_value_and_gradient(
+        lambda parts, wholes: losses.local_global_jsd(parts, wholes, owners),
+        literal,
+        random(5, 4),
+        random(3, 4, seed=1),
+    )
+
+
+def test_gaussian_kl_equals_torchs():
+    def literal(first, second):
+        p, q = (torch.distributions.Normal(view.mean(0), view.std(0, correction=0)) for view in (first, second))
+        return (torch.distributions.kl_divergence(p, q) + torch.distributions.kl_divergence(q, p)).mean() / 2
+
+    assert_same_value_and_gradient(losses.gaussian_kl, literal, random(20, 3), 2 * random(20, 3, seed=1) + 1)
+
+
+def test_gradient_penalty():
+    first, second, blend = random(6, 3), random(6, 3, seed=1), random(6, 1, seed=2).sigmoid()
+    expected = (2 * ((1 - blend) * first + blend * second).norm(dim=1) - 1).square().mean()
+    assert_close(losses.gradient_penalty(lambda rows: rows.square().sum(1), first, second, blend), expected)

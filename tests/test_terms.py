@@ -10,8 +10,8 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from made import make_views, picture_array
-from manyview import data, losses
-from manyview.core.contracts import Job, Step
+from manyview import InputError, data, losses
+from manyview.core.contracts import Features, Job, Step
 from manyview.core.optimizers import SGD, AdamW, Muon
 from manyview.runs.fitting import build_trainer
 from manyview.runs.recipe import Recipe
@@ -164,3 +164,49 @@ def test_muon_steps_downhill_about_equally_in_every_direction():
     change = (weight.detach() - before).flatten(1) / 0.1
     assert (change * gradient.flatten(1)).sum() < 0
     assert all(0.6 < value < 1.3 for value in torch.linalg.svdvals(change))
+
+
+@pytest.mark.parametrize("discrepancy", ["generalised_sliced", "sliced", "dual", "kl"])
+def test_each_discrepancy_tells_shifted_views_from_equal_ones(discrepancy):
+    trainer = trainer_for("images", discrepancy=discrepancy, critic_steps=40)
+    step, term = first_step(trainer), trainer.terms["consistency"]
+    low, high = (part.detach() for part in step.features[0])
+    equal, shifted = (
+        Step(
+            step.batch, [Features(low, high), Features(low, high.flip(0)), Features(low, high + shift)], step.generator
+        )
+        for shift in (0, 0.1)
+    )
+    term.prepare(shifted)
+    assert abs(term(equal)) < 1e-4 < 0.02 < term(shifted)
+    term(step).backward()
+    assert all(next(encoder.parameters()).grad.abs().max() > 0 for encoder in trainer.encoders)
+
+
+@pytest.mark.parametrize("frozen", ["extractor", "head", "term"])
+def test_each_part_has_a_rate_of_its_own(frozen):
+    trainer = trainer_for("images", **{f"{frozen}_rate": 1e-12, "warmup": 0, "optimizer": "sgd"})
+    encoder = trainer.encoders[0]
+    parts = {"extractor": encoder.extractor, "head": encoder.head, "term": trainer.terms["complementarity"]}
+    before = {name: next(part.parameters()).clone() for name, part in parts.items()}
+    trainer.step(0)
+    assert [name for name, part in parts.items() if torch.allclose(next(part.parameters()), before[name])] == [frozen]
+
+
+def test_any_method_takes_the_papers_settings():
+    recipe = Recipe.resolve("images", "cmc", "paper-conv")
+    assert (recipe.encoder_kind, recipe.encoder.head, recipe.training.optimizer) == ("alexnet", (128,), "sgd")
+    assert [name for name, term in recipe.terms.items() if term.weight] == ["sample"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "setting", "message"),
+    [
+        ("tables", "terms.split_brain.weight", "feature maps"),
+        ("images", "terms.supervised.weight", "two or more classes"),
+        ("images", "encoder.shared", "one shape"),
+    ],
+)
+def test_a_recipe_that_cannot_work_fails_before_training(kind, setting, message):
+    with pytest.raises(InputError, match=message):
+        trainer_for(kind, **{setting: True if "shared" in setting else 1})

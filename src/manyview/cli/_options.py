@@ -11,6 +11,7 @@ Data = Annotated[
     Argument(metavar="DATA...", help="A folder of images, one table file for each view, or one file of views."),
 ]
 Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
+Layer = Annotated[str | None, Option(metavar="NAME", help="Images: high, low, conv1, conv2, ...")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="S", help="The random seed.")]
 IdColumn = Annotated[str | None, Option(metavar="NAME", help="Tables: the column of sample ids.")]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="Tables: a column of labels, never a feature.")]

@@ -13,6 +13,7 @@ def embed(
     run: options.Run,
     data: options.Data,
     out: Annotated[Path, Option(metavar="FILE", help="A .npz, .csv or .parquet file to write.")],
+    layer: options.Layer = None,
     device: options.Device = "auto",
     id_column: options.IdColumn = None,
     label_column: options.LabelColumn = None,
@@ -26,7 +27,7 @@ def embed(
     if out.exists() and any(path.exists() and out.samefile(path) for path in data):
         raise InputError(f"{out}: is also an input, and would be lost. Choose another name for --out.")
     outputs.check_output(out)
-    model = folder.load(run, device)
+    model = folder.load(run, device, layer)
     samples = note_skipped(model.read(data, options.table_settings(id_column, label_column, drop, samples_in)))
     outputs.write_embedding(out, samples.ids, model.embed(samples))
     print(f"Saved {out}: {len(samples.ids):,} samples, {model.width:,} components.")

@@ -21,6 +21,7 @@ def evaluate(
     labels: Annotated[Path | None, Option(metavar="FILE", help="A table of ids and labels.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON, as fractions.")] = False,
     seed: options.Seed = 0,
+    layer: options.Layer = None,
     device: options.Device = "auto",
     id_column: options.IdColumn = None,
     label_column: options.LabelColumn = None,
@@ -31,7 +32,7 @@ def evaluate(
     from manyview.runs import folder, scoring
     from manyview.runs.model import note_skipped
 
-    model = folder.load(run, device)
+    model = folder.load(run, device, layer)
     settings = options.table_settings(id_column, None if labels else label_column, drop, samples_in)
     samples = note_skipped(model.read(data, settings))
     held_out = note_skipped(model.read(test, settings)) if test else None

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from manyview.core.errors import InputError
 from manyview.core.settings import NonNegative, Section
 
 Shape = tuple[int, ...]
@@ -59,6 +60,11 @@ class Layout:
     low: list[Shape]
     width: int
     paired: bool
+    classes: Tensor | None = None  # of all the samples, numbered from 0, and -1 without a label
+
+    def require_maps(self, term: str) -> None:
+        if any(len(shape) != 3 for shape in self.low):
+            raise InputError(f"The {term} term needs encoders that give feature maps. Use it on images.")
 
 
 class EncoderSettings(Section):
@@ -67,6 +73,10 @@ class EncoderSettings(Section):
 
 class Encoder(nn.Module, ABC):
     """Built from its settings and the shape of one sample's view."""
+
+    layer: str = "high"
+    pretrained: bool = False
+    scale_free: bool = False  # whether batch norm follows each filter, so that Muon may rescale it
 
     def __init__(self, settings: Any, shape: Shape) -> None:
         super().__init__()
@@ -82,6 +92,10 @@ class Encoder(nn.Module, ABC):
     def embed(self, inputs: Tensor) -> Tensor:
         """This view's part of the embedding, (n, width)."""
         return self.forward(inputs).high
+
+    def embed_layers(self, inputs: Tensor) -> dict[str, Tensor]:
+        """`embed` for every value that `layer` can have."""
+        return {self.layer: self.embed(inputs)}
 
     def matrix(self) -> Tensor | None:
         """M, if `embed(x)` is `x @ M`, so that earlier linear steps can be folded into it."""
@@ -107,7 +121,7 @@ class Term(nn.Module, ABC):
 
     def joint_parameters(self) -> Iterable[nn.Parameter]:
         """The parameters that the main step trains together with the encoders."""
-        return ()
+        return self.parameters()
 
 
 @dataclass
@@ -153,7 +167,6 @@ class Views(ABC):
     """What a run knows of its data: how samples become the encoders' inputs, and outputs an embedding."""
 
     names: list[str]
-    width: int  # of the fused embedding, once `finish` has run
     schema: Any  # what the kind's `read` must know to read new data as it read the training data
     comparable: ClassVar[bool] = False  # whether the views' embeddings lie in one space
 
@@ -177,6 +190,9 @@ class Views(ABC):
     @abstractmethod
     def finish(self, source: Any, encoders: Sequence[Encoder]) -> None:
         """Fit whatever follows the trained encoders."""
+
+    @abstractmethod
+    def embedding_width(self, encoders: Sequence[Encoder]) -> int: ...
 
     @abstractmethod
     def embed(self, samples: Any, encoders: Sequence[Encoder]) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from manyview.core.contracts import Samples
 from manyview.core.errors import InputError
 from manyview.core.settings import plugin
-from manyview.data._endings import IMAGE_ENDINGS
+from manyview.data._endings import IMAGE_ENDINGS, PACKED_IMAGES
 
 
 def kind_module(kind: str) -> ModuleType:
@@ -58,7 +58,7 @@ def kind_of(data: Any) -> str:
 
 
 def _is_folder_or_image(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in IMAGE_ENDINGS
+    return path.is_dir() or path.suffix.lower() in IMAGE_ENDINGS or bool(PACKED_IMAGES.fullmatch(path.name))
 
 
 def read(kind: str, data: Any, settings: Any, schema: Any = None) -> Samples:

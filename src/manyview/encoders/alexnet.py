@@ -19,10 +19,13 @@ POOLED_STAGES = (0, 1, 4)
 
 
 class Settings(ConvolutionalSettings):
+    depth: Annotated[int, Meta(ge=1, le=5)] = 5  # the convolutions kept
     head: Annotated[tuple[Count, ...], Meta(min_length=1)] = (2048, 2048, 128)
 
 
 class HalfAlexNet(Convolutional):
+    scale_free = True
+
     def __init__(self, settings: Settings, shape: Shape) -> None:
         super().__init__(settings, shape)
         large = shape[-1] >= LARGE_FROM_PIXELS
@@ -34,9 +37,10 @@ class HalfAlexNet(Convolutional):
             # ReLU and max pooling commute, and this order leaves ReLU less to do and to store.
             stages.append(nn.Sequential(convolution, nn.BatchNorm2d(after), *pool, nn.ReLU(inplace=True)))
             before = after
+        self.extractor = nn.Sequential(*stages[: settings.depth])
         with torch.no_grad():
-            map_size = nn.Sequential(*stages).eval()(torch.zeros(1, *shape)).numel()
-        self.assemble(stages, nn.Sequential(nn.Flatten(), perceptron((map_size, *settings.head))))
+            map_size = self.extractor.eval()(torch.zeros(1, *shape)).numel()
+        self.assemble(settings.depth, nn.Sequential(nn.Flatten(), perceptron((map_size, *settings.head))))
 
 
 ENCODER = HalfAlexNet

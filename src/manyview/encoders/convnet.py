@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from manyview.core.contracts import Batch, Shape
 from manyview.core.layers import perceptron
 from manyview.core.settings import Count
-from manyview.encoders._convolutional import Convolutional, ConvolutionalSettings
+from manyview.encoders._convolutional import Convolutional, ConvolutionalSettings, Mean
 
 PATCH = 4
 
@@ -47,12 +47,9 @@ class Whitening(nn.Module):
         return nn.functional.conv2d(images, self.filters, self.bias, stride=2, padding=1).relu_()
 
 
-class Mean(nn.Module):
-    def forward(self, maps: Tensor) -> Tensor:
-        return nn.functional.adaptive_avg_pool2d(maps, 1).flatten(1)
-
-
 class ConvNet(Convolutional):
+    scale_free = True
+
     def __init__(self, settings: Settings, shape: Shape) -> None:
         super().__init__(settings, shape)
         stages: list[nn.Module] = [Whitening(shape[0], settings.directions)]
@@ -61,12 +58,13 @@ class ConvNet(Convolutional):
             pool = [nn.MaxPool2d(2, ceil_mode=True)] if number < 2 else []
             convolution = nn.Conv2d(before, after, 3, padding=1, bias=False)
             stages.append(nn.Sequential(convolution, *pool, nn.BatchNorm2d(after), nn.ReLU(inplace=True)))
-        self.assemble(stages, nn.Sequential(Mean(), perceptron((settings.channels[-1], *settings.head))))
+        self.extractor = nn.Sequential(*stages)
+        self.assemble(len(stages), nn.Sequential(Mean(), perceptron((settings.channels[-1], *settings.head))))
 
     @classmethod
     def start(cls, encoders: Sequence[Self], overview: Batch) -> None:
         for encoder, images in zip(encoders, overview.inputs, strict=True):
-            whitening = encoder.extractor[0]
+            whitening = next(encoder.extractor.children())
             assert isinstance(whitening, Whitening)
             whitening.fit(images)
 

@@ -10,6 +10,7 @@ from manyview.core.errors import InputError, reading, unknown
 Table = dict[str, Any]
 Choice = str | Path | Mapping[str, Any] | None
 SECTIONS = ("data", "encoder", "terms", "training")
+_EMPTY: Table = {section: {} for section in SECTIONS}
 _HERE = Path(__file__).parent
 
 
@@ -26,19 +27,38 @@ def load(kind: str, method: str, recipe: Choice) -> Table:
     shipped = names(kind)
     if method not in shipped:
         raise unknown(f"method for {kind}", method, shipped)
-    name = {"None": method, "default": method, "paper": f"{method}-paper"}.get(str(recipe), str(recipe))
+    if recipe in (None, "default", "paper"):
+        return _shipped(kind, method, method, published=recipe == "paper")
     if isinstance(recipe, Mapping):
         table = dict(recipe)
+    elif str(recipe) in shipped:
+        return _shipped(kind, method, str(recipe))
+    elif Path(str(recipe)).is_file():
+        table = _read(Path(str(recipe)))
     else:
-        path = _HERE / kind / f"{name}.toml" if name in shipped else Path(name)
-        if not path.is_file():
-            raise unknown(f"recipe for {kind}", name, ["default", "paper", *shipped, "FILE.toml"])
-        with reading(path, "a TOML recipe"):
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    parent = table.pop("extends", "none" if name in shipped else "default")
+        raise unknown(f"recipe for {kind}", str(recipe), ["default", "paper", *shipped, "FILE.toml"])
+    parent = table.pop("extends", "default")
     if parent not in (parents := ["none", "default", "paper", *shipped]):
         raise unknown("recipe to extend", str(parent), parents)
-    return overlay({section: {} for section in SECTIONS} if parent == "none" else load(kind, method, parent), table)
+    return overlay(_EMPTY if parent == "none" else load(kind, method, parent), table)
+
+
+def _shipped(kind: str, method: str, name: str, published: bool = False) -> Table:
+    """If `published`, the nearest recipe in the chain of `extends` that has a -paper version is swapped for it."""
+    if published and f"{name}-paper" in names(kind):
+        return _shipped(kind, method, f"{name}-paper")
+    table = _read(_HERE / kind / f"{name}.toml")
+    parent = table.pop("extends", None)
+    if parent == "paper" and name != method:
+        return overlay(_shipped(kind, method, method, published=True), table)
+    if parent in (None, "paper") and (published or parent):
+        raise InputError(f"{method!r} has no published settings for {kind}. Choose another method, or no recipe.")
+    return overlay(_shipped(kind, method, parent, published) if parent else _EMPTY, table)
+
+
+def _read(path: Path) -> Table:
+    with reading(path, "a TOML recipe"):
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
 
 
 def overlay(base: Table, changes: Table) -> Table:
@@ -50,7 +70,7 @@ def overlay(base: Table, changes: Table) -> Table:
             raise InputError(f"{section!r} is a table of settings. Set one of them, as {section}.NAME.")
     base = dict(base)
     if changes.get("encoder", {}).get("kind") not in (None, base["encoder"].get("kind")):
-        base["encoder"] = {}  # another encoder's settings do not apply
+        base["encoder"] = {"shared": base["encoder"].get("shared", False)}  # the other settings do not apply
     if changes.get("training", {}).keys() & {"epochs", "steps"}:
         base["training"] = {**base["training"], "epochs": 0, "steps": 0}  # a new length replaces the old
     return _merge(base, changes)
@@ -81,4 +101,4 @@ def nest(settings: Mapping[str, Any], complete: Table) -> Table:
 
 def _dotted(table: Table, prefix: str = "") -> Iterator[str]:
     for key, value in table.items():
-        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + key]
+        yield from _dotted(value, f"{prefix}{key}.") if value and isinstance(value, dict) else [prefix + key]

@@ -9,7 +9,7 @@ from numbers import Real
 import torch
 from torch import nn
 
-from manyview.core.contracts import Batch, Encoder, Job, Layout, Samples, Source, Views
+from manyview.core.contracts import Batch, Encoder, Features, Job, Layout, Samples, Shape, Source, Views
 from manyview.core.errors import InputError, note
 from manyview.core.hardware import choose_device
 from manyview.data import kind_module
@@ -51,19 +51,27 @@ def fit(
     job = Job(seed, choose_device(device), getattr(recipe.encoder, "n_components", 0))
     started = time.perf_counter()
     views, source = kind_module(recipe.kind).VIEWS.fit(samples, recipe.data, job)
-    overview = source.overview()
+    overview, classes = source.overview(), _classes(samples, job.device)
     if deadline is not None:
-        trial = build_trainer(recipe.changed({"training.steps": 1000}), views, source, overview, seed)
+        trial = build_trainer(recipe.changed({"training.steps": 1000}), views, source, overview, seed, classes)
         # Building again and finishing cost about what preparing has.
         steps = _steps_within(trial, deadline - (time.perf_counter() - started))
         recipe = recipe.changed({"training.steps": steps})
         del trial
-    trainer = build_trainer(recipe, views, source, overview, seed)
-    history = train(trainer, verbose)
+    trainer = build_trainer(recipe, views, source, overview, seed, classes)
+    history = train(trainer, classes, verbose)
     with torch.no_grad():
-        _settle_batch_norm(trainer.encoders, overview)
+        _settle_batch_norm(trainer.encoders, overview, trained=history.steps > 0)
         views.finish(source, trainer.encoders)
     return Model(recipe, views, trainer.encoders, seed, history, trainer.state_dict())
+
+
+def _classes(samples: Samples, device: torch.device) -> torch.Tensor | None:
+    """The labels as numbers, for the progress line and the supervised reference."""
+    if samples.labels is None:
+        return None
+    numbers = {name: number for number, name in enumerate(sorted(set(samples.labels) - {None}))}
+    return torch.tensor([numbers.get(label, -1) for label in samples.labels], device=device)
 
 
 @contextmanager
@@ -74,20 +82,28 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def build_trainer(recipe: Recipe, views: Views, source: Source, overview: Batch, seed: int) -> Trainer:
+def build_trainer(
+    recipe: Recipe, views: Views, source: Source, overview: Batch, seed: int, classes: torch.Tensor | None = None
+) -> Trainer:
     device = overview.index.device
     with seeded(seed), torch.no_grad():
         encoders = [encoder.to(device).eval() for encoder in recipe.build_encoders(views.shapes)]
         type(encoders[0]).start(encoders, overview)
-        outputs = [
-            encoder(torch.zeros(1, *shape, device=device))
-            for encoder, shape in zip(encoders, views.shapes, strict=True)
-        ]
+        outputs = [_try_out(encoder, shape, device) for encoder, shape in zip(encoders, views.shapes, strict=True)]
         low_shapes = [tuple(features.low.shape[1:]) for features in outputs]
-        layout = Layout(len(source), views.shapes, low_shapes, outputs[0].high.shape[1], source.paired)
+        layout = Layout(len(source), views.shapes, low_shapes, outputs[0].high.shape[1], source.paired, classes)
         terms = {name: term.to(device) for name, term in recipe.build_terms(layout).items()}
     schedule = Schedule(recipe.training, len(source), seed)
     return Trainer([encoder.train() for encoder in encoders], terms, source, schedule)
+
+
+def _try_out(encoder: Encoder, shape: Shape, device: torch.device) -> Features:
+    try:
+        return encoder(torch.zeros(1, *shape, device=device))
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"The encoder cannot take views of the shape {shape}: {error}. Choose another, or larger crops."
+        ) from error
 
 
 def _steps_within(trial: Trainer, deadline: float) -> int:
@@ -98,14 +114,16 @@ def _steps_within(trial: Trainer, deadline: float) -> int:
     return max(1, steps)
 
 
-def _settle_batch_norm(encoders: list[Encoder], overview: Batch) -> None:
+def _settle_batch_norm(encoders: list[Encoder], overview: Batch, trained: bool) -> None:
     """Take batch norm's statistics from plain samples, as embedding will see them, and stop training."""
-    for encoder, inputs in zip(encoders, overview.inputs, strict=True):
+    for encoder in dict.fromkeys(encoders):
+        inputs = [view for owner, view in zip(encoders, overview.inputs, strict=True) if owner is encoder]
         norms = [layer for layer in encoder.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)]
+        norms = [] if encoder.pretrained and not trained else norms
         for norm in norms:
             norm.reset_running_stats()
             norm.momentum = None  # an even average over the batches
         if norms:
-            for part in inputs.tensor_split(max(1, len(inputs) // 128)):
-                encoder(part)
+            for parts in zip(*(view.tensor_split(max(1, len(view) // 128)) for view in inputs), strict=True):
+                encoder(torch.cat(parts))
         encoder.eval()

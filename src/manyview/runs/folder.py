@@ -69,7 +69,7 @@ def _stored(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
 
 
-def load(folder: Path, device: str = "auto") -> Model:
+def load(folder: Path, device: str = "auto", layer: str | None = None) -> Model:
     if not (folder / CONFIG).is_file():
         raise InputError(f"{folder}: not a run, as it has no {CONFIG}. Give a folder made by `fit` or `save`.")
     target = choose_device(device)
@@ -78,6 +78,10 @@ def load(folder: Path, device: str = "auto") -> Model:
         if config["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder}: was saved by a newer manyview. Upgrade manyview to open it.")
         recipe = Recipe.from_table(config["kind"], config["method"], config["recipe"])
+        if layer is not None:
+            if not hasattr(recipe.encoder, "layer"):
+                raise InputError(f"{folder}: its {recipe.encoder_kind} encoder has no layers to choose. Name none.")
+            recipe = recipe.changed({"encoder.layer": layer})
         weights = load_file(folder / WEIGHTS)
         arrays = {name: tensor.numpy() for name, tensor in _under("views.", weights).items()}
         views = kind_module(recipe.kind).VIEWS.restore(config["views"], arrays)

@@ -26,7 +26,7 @@ class Model:
 
     @property
     def width(self) -> int:
-        return self.views.width
+        return self.views.embedding_width(self.encoders)
 
     def read(self, source: Any, settings: Mapping[str, Any] | None = None) -> Samples:
         """Read new data in the way that the training data was read, but for these settings."""

@@ -1,11 +1,10 @@
 """LoCo's complementarity term: each view against a factor made from all the views, sum_m NCE(h^m, CF)."""
 
 import math
-from collections.abc import Iterable
 from typing import Literal
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from manyview.core.contracts import Layout, Step, Term
 from manyview.core.layers import perceptron
@@ -41,9 +40,6 @@ class Complementarity(Term):
         factor = self.network(torch.cat([*lows, *views * views.shape[-1] ** 0.5], dim=1))
         negatives, own = self.bank.exchange(factor, step)
         return len(views) * info_nce(views, factor, self.settings.temperature, negatives, own)
-
-    def joint_parameters(self) -> Iterable[nn.Parameter]:
-        return self.network.parameters()
 
 
 TERM = Complementarity

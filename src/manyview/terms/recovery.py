@@ -1,6 +1,7 @@
 """MFETCH's recovery-level term: a view's input against its recovery from another view, NCE(X^m, Y^v F_m)."""
 
 import math
+from collections.abc import Iterable
 from typing import Literal
 
 import torch
@@ -33,6 +34,9 @@ class Recovery(PairTerm):
     def _inputs(self, pair: Pair, step: Step) -> Tensor:
         views = step.batch.inputs if pair.view is None else [step.batch.inputs[pair.view]]
         return torch.cat([view[: len(pair.anchors)].flatten(1) for view in views], dim=1)
+
+    def joint_parameters(self) -> Iterable[nn.Parameter]:
+        return ()
 
     def prepare(self, step: Step) -> None:
         if self.settings.solver == "adam":

@@ -30,8 +30,9 @@ def progress(steps: int, batch_size: int, verbose: bool) -> Iterator[Show]:
             nonlocal last_line
             now = time.perf_counter()
             pace = (now - started) / done
+            knn = f"kNN {record['batch_knn']:.0%}  " if "batch_knn" in record else ""
             status = (
-                f"step {done}/{steps}  loss {record['loss']:.3f}  rank {record['effective_rank']:.0f}  "
+                f"step {done}/{steps}  loss {record['loss']:.3f}  rank {record['effective_rank']:.0f}  {knn}"
                 f"{batch_size / pace:,.0f} samples/s  {timedelta(seconds=round(pace * (steps - done)))} left"
             )
             bar.update(task, completed=done, description=status)

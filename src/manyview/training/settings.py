@@ -18,6 +18,10 @@ class Training(Section):
     batch_size: Annotated[int, Meta(ge=2)] | Literal["all"] = 256
     optimizer: Literal["adamw", "sgd", "muon"] = "adamw"  # muon takes the filters, and AdamW the rest
     rate: Positive = 1e-3
+    # In place of `rate`, for the encoders' extractors, their heads, and the terms' networks (the CF network).
+    extractor_rate: Positive | None = None
+    head_rate: Positive | None = None
+    term_rate: Positive | None = None
     momentum: Momentum = 0.9
     weight_decay: NonNegative = 0
     clip: NonNegative = 0  # if above 0, the largest norm of a step's gradient

@@ -1,6 +1,6 @@
 """One training step, for every method and kind of data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -20,21 +20,20 @@ class Trainer(nn.Module):
         self.encoders, self.source, self.schedule = list(encoders), source, schedule
         self.terms = terms
         self.term_state = nn.ModuleDict(terms)
-        self.weights: list[Tensor] = list(nn.ModuleList(encoders).parameters())
-        self.weights += [weight for term in terms.values() for weight in term.joint_parameters()]
-        self.device = self.weights[0].device
+        self.device = next(encoders[0].parameters()).device
         self.dtype = choose_dtype(schedule.settings.precision, self.device)
-        self.optimizers = _optimizers(self.weights, schedule.settings, self.dtype)
+        self.optimizers = _optimizers(encoders, terms.values(), schedule.settings, self.dtype)
+        self.weights = [weight for optimizer in self.optimizers for weight in optimizer.weights]
         self.optimizer_state = nn.ModuleList(self.optimizers)
 
-    def step(self, number: int) -> tuple[dict[str, Tensor], list[Features]]:
-        """Take step `number`. Returns each term's value with their weighted sum, `loss`, and the features."""
+    def step(self, number: int) -> tuple[dict[str, Tensor], Step]:
+        """Take step `number`. Returns each term's value with their weighted sum, `loss`, and what they saw."""
         generator = generator_for(self.schedule.seed, "step", number)
         batch = self.source.batch(self.schedule.index(number), generator)
         features = self.encode(batch)
-        fixed = [Features(low.detach(), high.detach()) for low, high in features]
+        fixed = Step(batch, [Features(low.detach(), high.detach()) for low, high in features], generator)
         for term in self.terms.values():
-            term.prepare(Step(batch, fixed, generator))
+            term.prepare(fixed)
         values = {name: term(Step(batch, features, generator)) for name, term in self.terms.items()}
         loss = torch.stack([term.settings.weight * values[name] for name, term in self.terms.items()]).sum()
         loss.backward(inputs=self.weights)
@@ -50,13 +49,19 @@ class Trainer(nn.Module):
         return [Features(low, high.float()) for low, high in outputs]
 
 
-def _optimizers(weights: list[Tensor], settings: Training, dtype: torch.dtype) -> list[Optimizer]:
-    if settings.optimizer != "muon":
-        kind = SGD if settings.optimizer == "sgd" else AdamW
-        return [kind(weights, settings.rate, settings.momentum, settings.weight_decay)]
-    filters = [weight for weight in weights if weight.ndim > 2]
-    rest = [weight for weight in weights if weight.ndim <= 2]
+def _optimizers(
+    encoders: Sequence[Encoder], terms: Iterable[Term], settings: Training, dtype: torch.dtype
+) -> list[Optimizer]:
+    filters: list[Tensor] = []
+    by_rate: dict[float, list[Tensor]] = {}
+    for name, weight in nn.ModuleList(encoders).named_parameters():
+        rate = settings.head_rate if name.split(".")[1] == "head" else settings.extractor_rate
+        is_filter = settings.optimizer == "muon" and weight.ndim > 2 and encoders[0].scale_free
+        (filters if is_filter else by_rate.setdefault(rate or settings.rate, [])).append(weight)
+    for term in terms:
+        by_rate.setdefault(settings.term_rate or settings.rate, []).extend(term.joint_parameters())
+    kind = SGD if settings.optimizer == "sgd" else AdamW
     return [
-        Muon(filters, settings.muon_rate, settings.muon_momentum, dtype),
-        AdamW(rest, settings.rate, settings.momentum, settings.weight_decay),
+        Muon(filters, settings.extractor_rate or settings.muon_rate, settings.muon_momentum, dtype),
+        *(kind(weights, rate, settings.momentum, settings.weight_decay) for rate, weights in by_rate.items()),
     ]

@@ -12,15 +12,14 @@ WIDEST_ASPECT = 4 / 3
 JITTERED_SHARE = 0.8
 
 
-def augment(images: Tensor, side: int, settings: Settings, generator: torch.Generator) -> Tensor:
-    """Random crops of `side` pixels, flipped and colour-jittered, from images (n, 3, h, w) in [0, 1]."""
-    # Drawn on the CPU, so that a seed gives the same batch on every device.
-    draws = torch.rand(11, len(images), generator=generator).to(images.device, non_blocking=True)
-    return _jitter(_crop(images, side, settings, draws[:5]), settings, draws[5:])
+def _draw(count: int, images: Tensor, generator: torch.Generator) -> Tensor:
+    """Uniform numbers for each image, drawn on the CPU so that a seed gives the same batch on every device."""
+    return torch.rand(count, len(images), generator=generator).to(images.device, non_blocking=True)
 
 
-def _crop(images: Tensor, side: int, settings: Settings, draws: Tensor) -> Tensor:
-    area, aspect, left, top, flip = draws
+def crop(images: Tensor, side: int, settings: Settings, generator: torch.Generator) -> Tensor:
+    """Random crops, resized to `side` pixels and perhaps mirrored."""
+    area, aspect, left, top, flip = _draw(5, images, generator)
     scale = (settings.min_area + (1 - settings.min_area) * area).sqrt()
     stretch = (math.log(WIDEST_ASPECT) * (aspect - 0.5)).exp()
     width, height = (scale * stretch).clamp_max(1), (scale / stretch).clamp_max(1)
@@ -33,8 +32,16 @@ def _crop(images: Tensor, side: int, settings: Settings, draws: Tensor) -> Tenso
     return torch.nn.functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
 
 
-def _jitter(images: Tensor, settings: Settings, draws: Tensor) -> Tensor:
+def jitter_bands(images: Tensor, settings: Settings, generator: torch.Generator) -> Tensor:
+    """Brightness and contrast, for bands that are not colours."""
+    draws = _draw(3, images, generator)[..., None, None, None]
+    brightness, contrast = 1 + settings.jitter / 2 * (draws[0] < JITTERED_SHARE) * (2 * draws[1:] - 1)
+    return images.mean((2, 3), keepdim=True).lerp(images, contrast).mul_(brightness)
+
+
+def jitter_colours(images: Tensor, settings: Settings, generator: torch.Generator) -> Tensor:
     """Brightness, contrast, saturation, hue and grayscale, as one affine map of each image's colours."""
+    draws = _draw(6, images, generator)
     jittered, grey = draws[0] < JITTERED_SHARE, draws[1] < settings.grayscale
     brightness, contrast, saturation, hue = 1 + settings.jitter * jittered * (2 * draws[2:] - 1)
     angle, saturation = (hue - 1) * math.pi / 2, saturation * ~grey

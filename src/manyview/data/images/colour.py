@@ -16,6 +16,7 @@ _MATRICES = {
     "ab": torch.tensor([[500.0, -500.0, 0.0], [0.0, 200.0, -200.0]]) / 50,
     # Luma and two chroma axes: turning the last two turns the hue.
     "yiq": torch.tensor([[0.299, 0.587, 0.114], [0.5959, -0.2746, -0.3213], [0.2115, -0.5227, 0.3112]]),
+    "cbcr": 4 * torch.tensor([[-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]]),
 }
 _MATRICES["yiq_to_rgb"] = _MATRICES["yiq"].inverse()
 
@@ -68,4 +69,6 @@ COLOUR_VIEWS = {
     "rgb": ColourView(lambda rgb: (rgb * 2).sub_(1), 3),
     "l": ColourView(lightness, 1),
     "ab": ColourView(chroma, 2, needs_colour=True),
+    "grey": ColourView(lambda rgb: mix(matrix("yiq", rgb.device)[:1], rgb).mul_(2).sub_(1), 1),
+    "cbcr": ColourView(lambda rgb: mix(matrix("cbcr", rgb.device), rgb), 2, needs_colour=True),
 }

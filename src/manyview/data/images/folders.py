@@ -26,6 +26,32 @@ def find_images(paths: list[Path]) -> dict[str, str]:
     return {file[start:].replace(os.sep, "/"): file for file in files}
 
 
+def match_folders(folders: list[Path]) -> tuple[list[str], list[list[str]], dict[str, str]]:
+    """Match folders by file name, less its ending. Gives the ids, each folder's files, and those left over."""
+    found = [find_images([folder]) for folder in folders]
+    by_stem = [{id_.rpartition(".")[0]: id_ for id_ in files} for files in found]
+    for folder, files, stems in zip(folders, found, by_stem, strict=True):
+        if len(stems) < len(files):
+            raise InputError(
+                f"{folder}: {examples(files.keys() - stems.values())} has a twin with another ending. Keep one."
+            )
+    shared = [stem for stem in by_stem[0] if all(stem in stems for stems in by_stem)]
+    if 2 * len(shared) <= min(map(len, found)):
+        raise InputError(
+            f"{' and '.join(map(str, folders))}: several folders are views of the same samples, matched by file name, "
+            "and these share too few. To use them as one set of images, give the folder above them."
+        )
+    unmatched = {
+        id_: f"not in {folder}"
+        for stems in by_stem
+        for stem, id_ in stems.items()
+        for folder, other in zip(folders, by_stem, strict=True)
+        if stem not in other
+    }
+    matched = [[paths[stems[stem]] for stem in shared] for paths, stems in zip(found, by_stem, strict=True)]
+    return [by_stem[0][stem] for stem in shared], matched, unmatched
+
+
 def _images_in(given: Path, path: str) -> list[str]:
     files = sorted(_walk(path, frozenset())) if given.is_dir() else [path]
     endings = [os.path.splitext(file)[1].lower() for file in files]  # noqa: PTH122 - Path is slow here

@@ -1,34 +1,106 @@
-"""Decoding a set of images once, into one array of their native integer type."""
+"""Folders, published sets, arrays and datasets, as decoded images."""
 
+import os
 import statistics
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from manyview.core.contracts import Samples
-from manyview.core.errors import InputError
-from manyview.data.images.decoding import channels_last, from_array, square
-from manyview.data.images.folders import find_images, folder_labels
+from manyview.core.errors import InputError, examples
+from manyview.data.images.decoding import decode, shorter_side
+from manyview.data.images.folders import find_images, folder_labels, match_folders
+from manyview.data.images.pixels import convert, decode_all
+from manyview.data.images.published import packed_files, read_packed, validation_labels
 from manyview.data.images.settings import SMALLEST_SIZE, Settings
 
 SIZE_SAMPLE = 64
+THREADED_FROM_BYTES = 20_000  # for smaller files, threads only contend for the interpreter
 
 
 @dataclass
 class Images(Samples):
-    """Square RGB images: `pixels` is (n, 3, size, size), uint8 or uint16."""
+    """Square images: `pixels` is (n, channels, size, size), and holds RGB unless they are bands.
+
+    With parallel `folders`, each folder's RGB follows the last's.
+    """
 
     kind = "images"
     pixels: np.ndarray
+    folders: list[str] = field(default_factory=list)
 
 
-def read(data: Any, settings: Settings, size: int | None) -> Images:
-    """Read paths, an array of images, or a sequence or torch dataset of images or (image, label)."""
+@dataclass
+class Schema:
+    """What a fitted model expects of new images."""
+
+    size: int
+    channels: int
+    folders: list[str]
+
+
+@dataclass
+class _Listing:
+    """Images before decoding: one sequence of them, or one for each parallel folder."""
+
+    ids: list[Any]
+    sequences: list[Any]
+    labels: list[str | None]
+    folders: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+
+def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
+    from_files = isinstance(data, list) and bool(data) and isinstance(data[0], Path)
+    listing = _list_files(data, schema) if from_files else _list_memory(data)
+    first = listing.sequences[0]
+    size = schema.size if schema else _typical_size(first, settings.max_size)
+
+    def decode_sample(number: int) -> np.ndarray:
+        parts = [decode(_picture(images[number]), size, bool(settings.bands)) for images in listing.sequences]
+        if len(parts) == 1:
+            return parts[0]
+        if any(part.shape[2] != 3 for part in parts):
+            raise ValueError("parallel folders hold pictures, and not images of many bands")
+        return np.concatenate([convert(part, np.result_type(*parts)) for part in parts], axis=2)
+
+    pixels, failures = decode_all(len(listing.ids), decode_sample, threaded=from_files and _are_large(first))
+    skipped = {str(listing.ids[number]): cause for number, cause in failures.items()}
+    for name, cause in skipped.items() if not from_files or not len(pixels) else []:
+        where = f"{data[0]}: none of the images can be read. For example, {name}" if from_files else f"Image {name}"
+        raise InputError(f"{where}: {cause}.")
+    if schema and pixels.shape[1] != schema.channels:
+        wanted = f"the folders {examples(schema.folders)}" if schema.folders else f"{schema.channels} bands"
+        raise InputError(f"The model takes {wanted}, and these images have {pixels.shape[1]} bands. Give those.")
+    kept = [number for number in range(len(listing.ids)) if number not in failures]
+    labels = np.array(listing.labels, object)[kept] if any(listing.labels) else None
+    ids, skipped = [listing.ids[number] for number in kept], listing.skipped | skipped
+    return Images(ids, pixels, listing.folders, labels=labels, skipped=skipped, numbered=not from_files)
+
+
+def _list_files(paths: list[Path], schema: Schema | None) -> _Listing:
+    if packed := packed_files(paths):
+        ids, images, labels = read_packed(packed)
+        return _Listing(ids, [images], labels)
+    if len(paths) > 1 and all(path.is_dir() for path in paths):
+        by_name = {path.resolve().name: path for path in paths}
+        if schema and sorted(by_name) == sorted(schema.folders):
+            paths = [by_name[name] for name in schema.folders]
+        ids, files, skipped = match_folders(paths)
+        names = list(by_name) if len(by_name) == len(paths) else list(map(str, paths))
+        return _Listing(ids, files, folder_labels(ids), names, skipped)
+    found = find_images(paths)
+    listed = validation_labels(paths[0])
+    labels = [listed.get(Path(id_).stem) for id_ in found] if listed else []
+    return _Listing(list(found), [list(found.values())], labels if any(labels) else folder_labels(list(found)))
+
+
+def _list_memory(data: Any) -> _Listing:
     shape: tuple[int, ...] = getattr(data, "shape", ())
     if isinstance(data, Image.Image) or (len(shape) == 3 and shape[2] in (3, 4)):
         data = [data]  # one picture, and not a stack of strips three pixels wide
@@ -36,63 +108,26 @@ def read(data: Any, settings: Settings, size: int | None) -> Images:
         raise InputError(f"Expected a folder, an array of images or a torch Dataset; got {type(data).__name__}.")
     if not len(data):
         raise InputError("No images were given.")
-    from_files = isinstance(data, list) and isinstance(data[0], Path)
-    files = find_images(data) if from_files else {}
-    items, ids = (list(files.values()), list(files)) if from_files else (data, list(range(len(data))))
-    size = size or _typical_size(items, settings.max_size)
-    pixels, failures = _decode_all(items, size, skip_failures=from_files)
-    skipped = {str(ids[number]): cause for number, cause in failures.items()}
-    if not len(pixels):
-        name, cause = next(iter(skipped.items()))
-        raise InputError(f"{data[0]}: none of the images can be read. For example, {name}: {cause}.")
-    kept = [id_ for number, id_ in enumerate(ids) if number not in failures]
-    labels = folder_labels(list(map(str, kept))) if from_files else []
-    known = np.array(labels, object) if any(labels) else None
-    return Images(kept, pixels, labels=known, skipped=skipped, numbered=not from_files)
+    return _Listing(list(range(len(data))), [data], [])
 
 
 def _picture(item: Any) -> Any:
+    """A dataset's item may be (image, label)."""
     return item[0] if isinstance(item, tuple) else item
+
+
+def _spread(items: Sequence[Any]) -> list[Any]:
+    return [_picture(items[number]) for number in range(0, len(items), max(1, len(items) // SIZE_SAMPLE))]
+
+
+def _are_large(items: Sequence[Any]) -> bool:
+    sizes = [os.lstat(item).st_size for item in _spread(items) if isinstance(item, str)]
+    return bool(sizes) and statistics.mean(sizes) > THREADED_FROM_BYTES
 
 
 def _typical_size(items: Sequence[Any], largest: int) -> int:
     sides = []
-    for number in range(0, len(items), max(1, len(items) // SIZE_SAMPLE)):
-        item = _picture(items[number])
+    for item in _spread(items):
         with suppress(Exception):  # decoding reports what is wrong with it
-            if isinstance(item, str):
-                with Image.open(item) as image:
-                    sides.append(min(image.size))
-            else:
-                sides.append(min(channels_last(np.asarray(item)).shape[:2]))
+            sides.append(shorter_side(item))
     return max(SMALLEST_SIZE, min(statistics.median_low(sides or [0]), largest))
-
-
-def _decode(item: Any, size: int) -> np.ndarray:
-    if isinstance(item, str):
-        with Image.open(item) as image:
-            return square(image, size)
-    return square(item.copy(), size) if isinstance(item, Image.Image) else from_array(np.asarray(item), size)
-
-
-def _decode_all(items: Sequence[Any], size: int, skip_failures: bool) -> tuple[np.ndarray, dict[int, str]]:
-    pixels: np.ndarray = np.empty((len(items), 3, size, size), np.uint8)
-    failures: dict[int, str] = {}
-    for number in range(len(items)):
-        item = _picture(items[number])
-        try:
-            image = _decode(item, size)
-        except Exception as error:  # decoders raise errors of every type on damaged files
-            if not skip_failures:
-                raise InputError(f"Image {number}: {error}.") from error
-            failures[number] = "not an image" if isinstance(error, UnidentifiedImageError) else str(error)
-            continue
-        if image.itemsize > pixels.itemsize:
-            pixels = _deepen(pixels)
-        row = number - len(failures)
-        pixels[row] = (_deepen(image) if image.itemsize < pixels.itemsize else image).transpose(2, 0, 1)
-    return pixels[: len(items) - len(failures)], failures
-
-
-def _deepen(pixels: np.ndarray) -> np.ndarray:
-    return np.multiply(pixels, 257, dtype=np.uint16)

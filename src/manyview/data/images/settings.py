@@ -2,17 +2,16 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
-from manyview.core.errors import InputError, unknown
-from manyview.core.settings import Fraction, Section
-from manyview.data.images.colour import COLOUR_VIEWS
+from manyview.core.settings import Fraction, Section, Whole
 
 SMALLEST_SIZE = 16
 
 
 class Settings(Section):
-    views: tuple[str, ...] = ("rgb", "l", "ab")
+    views: tuple[str, ...] = ()  # if empty: rgb, l and ab, or else every group of bands or parallel folder
+    bands: dict[str, tuple[Whole, ...]] = field(default_factory=dict)  # views of your own, by band numbers from 0
     # Images are cut to their central square, at their typical size or this many pixels if that is less.
     max_size: Annotated[int, Meta(ge=SMALLEST_SIZE, le=1024)] = 64
     crop: Annotated[float, Meta(ge=0.25, le=1)] = 0.75  # a training crop's side, as a share of that size
@@ -21,11 +20,3 @@ class Settings(Section):
     jitter: Fraction = 0.4  # brightness, contrast and saturation vary by this much, hue by a quarter of it
     grayscale: Fraction = 0.0  # the share of crops that lose their colour
     shared_crop: bool = False  # whether a sample's views all come from one augmentation
-
-    def __post_init__(self) -> None:
-        self.views = tuple(name.lower() for name in self.views)
-        for name in self.views:
-            if name not in COLOUR_VIEWS:
-                raise unknown("view", name, COLOUR_VIEWS)
-        if len(set(self.views)) < max(2, len(self.views)):
-            raise InputError("Give two or more different views, such as rgb,l,ab.")

@@ -1,7 +1,7 @@
-"""Images as the encoders see them: colour views of crops in training, and of whole images after."""
+"""Images as the encoders see them: views of crops in training, and of whole images after."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from itertools import accumulate
 from typing import Any, Self
 
@@ -10,10 +10,8 @@ import torch
 from torch import Tensor
 
 from manyview.core.contracts import Batch, Encoder, Job, Shape, Source, Views
-from manyview.core.errors import InputError, note
-from manyview.data.images.augment import augment
-from manyview.data.images.colour import COLOUR_VIEWS
-from manyview.data.images.reading import Images
+from manyview.data.images.lenses import Lens, as_floats, choose_lenses
+from manyview.data.images.reading import Images, Schema
 from manyview.data.images.settings import Settings
 
 # Batches are sized in pixels, so that memory does not depend on the images' size.
@@ -21,73 +19,84 @@ EMBED_PIXELS = 128 * 32 * 32
 OVERVIEW_PIXELS = 1024 * 32 * 32
 
 
-def _unit_range(pixels: Tensor) -> Tensor:
-    return pixels.float().div_(torch.iinfo(pixels.dtype).max)
-
-
 @dataclass
 class ImageViews(Views):
-    names: list[str]
-    size: int
+    schema: Schema
+    lenses: list[Lens]
     crop_size: int
-    centre: np.ndarray = field(default_factory=lambda: np.zeros(1, np.float32))
+    exposure: int = 1  # brightens 16-bit sets that use only their lower bits
+    centres: dict[str, np.ndarray] = field(default_factory=dict)  # the mean embedding at each layer
 
     def __post_init__(self) -> None:
-        self.schema, self.width = self.size, len(self.centre)
+        names = [lens.name for lens in self.lenses]
+        self.names = [name + "'" * names[:number].count(name) for number, name in enumerate(names)]
 
     @classmethod
     def fit(cls, samples: Images, settings: Settings, job: Job) -> tuple[Self, Source]:
-        names = list(settings.views)
-        if all((image == image[0]).all() for image in samples.pixels):
-            names = [name for name in names if not COLOUR_VIEWS[name].needs_colour]
-            if len(names) < 2:
-                raise InputError("The images are grey, so only one view shows anything. Use the views rgb,l.")
-            if len(names) < len(settings.views):
-                note(f"The images are grey, so only the views {' and '.join(names)} are used.")
-        size = samples.pixels.shape[-1]
-        views = cls(names, size, round(size * settings.crop))
-        return views, Crops(views, torch.from_numpy(samples.pixels).to(job.device), settings, job.seed)
+        _, channels, size, _ = samples.pixels.shape
+        lenses = choose_lenses(samples, settings)
+        deep_colour = samples.pixels.dtype == np.uint16 and not lenses[0].bands
+        exposure = 2 ** (16 - max(1, int(samples.pixels.max())).bit_length()) if deep_colour else 1
+        views = cls(Schema(size, channels, samples.folders), lenses, round(size * settings.crop), exposure)
+        pixels = torch.from_numpy(samples.pixels)
+        on_disk = isinstance(samples.pixels, np.memmap)
+        return views, Crops(views, pixels if on_disk else pixels.to(job.device), settings, job)
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        return cls(**description, centre=arrays["centre"])
+        lenses = [Lens(**lens) for lens in description["lenses"]]
+        return cls(Schema(**description["schema"]), lenses, description["crop_size"], description["exposure"], arrays)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return {"names": self.names, "size": self.size, "crop_size": self.crop_size}, {"centre": self.centre}
+        lenses = list(map(asdict, self.lenses))
+        description = {"schema": asdict(self.schema), "lenses": lenses}
+        return {**description, "crop_size": self.crop_size, "exposure": self.exposure}, self.centres
 
     def finish(self, source: "Crops", encoders: Sequence[Encoder]) -> None:
         """Centre the embedding: features after a ReLU share a large mean, which blunts cosine similarity."""
-        index = source.overview_index()
-        self.centre = self.embed(Images(index.tolist(), source.take(index).cpu().numpy()), encoders).mean(0)
-        self.width = len(self.centre)
+        pixels, totals = source.take(source.overview_index()), dict[str, Tensor]()
+        for inputs in self._batches(pixels, encoders):
+            parts = [encoder.embed_layers(view) for encoder, view in inputs.values()]
+            for layer in parts[0]:
+                totals[layer] = totals.get(layer, 0) + torch.cat([part[layer] for part in parts], dim=1).sum(0)
+        self.centres = {layer: (total / len(pixels)).cpu().numpy() for layer, total in totals.items()}
 
     @property
     def shapes(self) -> list[Shape]:
-        return [(COLOUR_VIEWS[name].channels, self.crop_size, self.crop_size) for name in self.names]
+        return [(lens.channels, self.crop_size, self.crop_size) for lens in self.lenses]
 
-    def whole(self, pixels: Tensor) -> list[Tensor]:
-        images = _unit_range(pixels)
-        return [COLOUR_VIEWS[name].convert(images) for name in self.names]
+    def expose(self, pixels: Tensor) -> Tensor:
+        return as_floats(pixels) if self.exposure == 1 else as_floats(pixels) * self.exposure
+
+    def embedding_width(self, encoders: Sequence[Encoder]) -> int:
+        return len(self.centres[encoders[0].layer])
 
     def embed(self, samples: Images, encoders: Sequence[Encoder]) -> np.ndarray:
         return self._embed(samples, encoders)[0]
 
     def embed_views(self, samples: Images, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
         embedding, widths = self._embed(samples, encoders)
-        return dict(zip(self.names, np.split(embedding, list(accumulate(widths))[:-1], axis=1), strict=True))
+        return dict(zip(widths, np.split(embedding, list(accumulate(widths.values()))[:-1], axis=1), strict=True))
 
-    def _embed(self, samples: Images, encoders: Sequence[Encoder]) -> tuple[np.ndarray, list[int]]:
+    def _embed(self, samples: Images, encoders: Sequence[Encoder]) -> tuple[np.ndarray, dict[str, int]]:
         """The views' embeddings side by side, and their widths."""
+        centre = torch.from_numpy(self.centres[encoders[0].layer])
+        embedding, done = torch.empty(len(samples.ids), len(centre)), 0
+        for inputs in self._batches(torch.from_numpy(samples.pixels), encoders):
+            parts = {name: encoder.embed(view) for name, (encoder, view) in inputs.items()}
+            joined = torch.cat(list(parts.values()), dim=1)
+            embedding[done : (done := done + len(joined))] = joined.cpu() - centre
+        return embedding.numpy(), {name: part.shape[1] for name, part in parts.items()}
+
+    def _batches(self, pixels: Tensor, encoders: Sequence[Encoder]) -> Iterator[dict[str, tuple[Encoder, Tensor]]]:
+        """Whole images by view. A view that a shared encoder has already seen would add nothing."""
         device = next(encoders[0].parameters()).device
-        pixels, size = torch.from_numpy(samples.pixels), max(8, EMBED_PIXELS // self.size**2)
-        for start in range(0, len(pixels), size):
-            inputs = self.whole(pixels[start : start + size].to(device))
-            parts = [encoder.embed(view) for encoder, view in zip(encoders, inputs, strict=True)]
-            widths = [part.shape[1] for part in parts]
-            if start == 0:
-                embedding = torch.empty(len(pixels), sum(widths))
-            embedding[start : start + size] = torch.cat(parts, dim=1)
-        return embedding.sub_(torch.from_numpy(self.centre)).numpy(), widths
+        distinct: dict[tuple[str, Encoder], tuple[str, Lens]] = {}
+        for name, lens, encoder in zip(self.names, self.lenses, encoders, strict=True):
+            distinct.setdefault((lens.name, encoder), (name, lens))
+        for part in pixels.split(max(8, EMBED_PIXELS // self.schema.size**2)):
+            images = self.expose(part.to(device))
+            yield {name: (encoder, lens.show(images)) for (_, encoder), (name, lens) in distinct.items()}
 
 
 @dataclass
@@ -95,28 +104,30 @@ class Crops(Source):
     views: ImageViews
     pixels: Tensor
     settings: Settings
-    seed: int
+    job: Job
 
     def __len__(self) -> int:
         return len(self.pixels)
 
     def take(self, index: Tensor) -> Tensor:
         # As bytes, because not every device can index uint16.
-        return self.pixels.view(torch.uint8).index_select(0, index).view(self.pixels.dtype)
+        taken = self.pixels.view(torch.uint8).index_select(0, index.to(self.pixels.device, non_blocking=True))
+        return taken.view(self.pixels.dtype).to(self.job.device, non_blocking=True)
 
     def batch(self, index: Tensor, generator: torch.Generator) -> Batch:
-        index = index.to(self.pixels.device, non_blocking=True)
-        images, inputs = _unit_range(self.take(index)), []
-        for number, name in enumerate(self.views.names):
-            if number == 0 or not self.settings.shared_crop:
-                crops = augment(images, self.views.crop_size, self.settings, generator)
-            inputs.append(COLOUR_VIEWS[name].convert(crops))
-        return Batch(inputs, index)
+        images, inputs, seen = self.views.expose(self.take(index)), [], set[str]()
+        for lens in self.views.lenses:
+            if not seen or lens.name in seen or not self.settings.shared_crop:
+                crops = lens.augment(images, self.views.crop_size, self.settings, generator)
+            inputs.append(lens.show(crops))
+            seen.add(lens.name)
+        return Batch(inputs, index.to(self.job.device, non_blocking=True))
 
     def overview_index(self) -> Tensor:
-        order = np.random.default_rng(self.seed).permutation(len(self))
-        return torch.from_numpy(order[: max(64, OVERVIEW_PIXELS // self.views.size**2)]).to(self.pixels.device)
+        order = np.random.default_rng(self.job.seed).permutation(len(self))
+        return torch.from_numpy(order[: max(64, OVERVIEW_PIXELS // self.views.schema.size**2)])
 
     def overview(self) -> Batch:
         index = self.overview_index()
-        return Batch(self.views.whole(self.take(index)), index)
+        images = self.views.expose(self.take(index))
+        return Batch([lens.show(images) for lens in self.views.lenses], index.to(self.job.device))

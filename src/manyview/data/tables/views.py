@@ -98,6 +98,9 @@ class TableViews(Views):
     def shapes(self) -> list[Shape]:
         return [(mixing.shape[1],) for mixing in self.mixing]
 
+    def embedding_width(self, encoders: Sequence[Encoder]) -> int:
+        return self.width
+
     def embed(self, samples: Tables, encoders: Sequence[Encoder]) -> np.ndarray:
         given = tuple(name for name in self.names if name in samples.tables)
         if encoders[0].matrix() is None:

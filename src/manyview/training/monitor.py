@@ -1,0 +1,51 @@
+"""Signs of whether training is learning, and the faults that stop it."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from manyview.core.contracts import Step
+from manyview.core.errors import InputError
+
+COLLAPSED_SPREAD = 1e-3  # of the features between samples, relative to their size
+GRACE_STEPS = 10
+
+
+def vital_signs(values: dict[str, Tensor], step: Step, number: int, classes: Tensor | None) -> dict[str, float]:
+    """The terms' values, the effective rank, and with `classes` the batch's kNN accuracy."""
+    record = {name: float(value) for name, value in values.items()}
+    if not math.isfinite(record["loss"]):
+        terms = ", ".join(name for name, value in record.items() if not math.isfinite(value))
+        raise InputError(
+            f"Training diverged by step {number}: these are not finite: {terms}. "
+            "Lower training.rate, or raise the terms' temperatures."
+        )
+    views = step.high
+    if number > GRACE_STEPS and (views - views.mean(1, keepdim=True)).norm() < COLLAPSED_SPREAD * views.norm():
+        raise InputError(
+            f"The features collapsed by step {number}: every sample gets the same. Check that the samples differ, "
+            "lower training.rate, or give a contrastive term more weight."
+        )
+    record["effective_rank"] = _effective_rank(views.sum(0))
+    if classes is not None:
+        record |= _knn_accuracy(views.transpose(0, 1).flatten(1), step.batch.index, classes)
+    return record
+
+
+def _effective_rank(features: Tensor) -> float:
+    """exp(entropy) of the singular values."""
+    features = features - features.mean(0)
+    singular = torch.linalg.eigvalsh((features.T @ features).double()).clamp_min(0).sqrt()
+    return float(torch.special.entr(singular / singular.sum().clamp_min(1e-30)).sum().exp())
+
+
+def _knn_accuracy(features: Tensor, index: Tensor, classes: Tensor) -> dict[str, float]:
+    """How often a labelled sample's nearest other one in the batch has its class."""
+    labelled = classes[index] >= 0
+    if labelled.sum() < 2:
+        return {}
+    index, unit = index[labelled], normalize(features[labelled])
+    nearest = (unit @ unit.T).masked_fill_(index[:, None] == index, -2).argmax(1)
+    return {"batch_knn": float((classes[index] == classes[index[nearest]]).float().mean())}
