@@ -23,11 +23,13 @@ from manyview.runs.recipe import Recipe
 
 PEER_VARIANTS = [
     {},
-    {"rate": 1.5e-3},
-    {"batch_size": 128},
-    {"channels": (96, 192, 384, 768)},
-    {"crop": 16},
+    {"crop": 24},
+    {"rate": 4e-3},
+    {"batch_size": 256},
     {"temperature": 0.4},
+    {"workers": 1, "threads": 1},
+    {"channels": (32, 64, 128, 512)},
+    {"channels": (96, 192, 384, 768)},
 ]
 
 
@@ -72,7 +74,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder with train/CLASS/ and test/CLASS/")
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
     parser.add_argument("--peer-seconds", type=float, default=300)
-    parser.add_argument("--seconds", type=float, nargs="*", default=[20, 75], help="CoCoNet's budgets")
+    parser.add_argument("--peer-crops", type=int, nargs="*", default=[16, 24])
+    parser.add_argument("--seconds", type=float, nargs="*", default=[15, 30], help="CoCoNet's budgets")
     parser.add_argument("--tune-peer", action="store_true", help="score the peer's variants on held-out images")
     arguments = parser.parse_args()
     recipe = Recipe.resolve("images", settings={"training.precision": arguments.precision})
@@ -89,7 +92,8 @@ def main() -> None:
     for seconds in arguments.seconds:
         ours("CoCoNet", splits, recipe, seconds)
     ours("CoCoNet, 3 epochs", splits, recipe.changed({"epochs": 3}))
-    peer("lightly SimCLR", splits, lightly_peer.SimCLR(), arguments.peer_seconds, dtype)
+    for crop in arguments.peer_crops:
+        peer(f"lightly SimCLR, {crop} px crops", splits, lightly_peer.SimCLR(crop=crop), arguments.peer_seconds, dtype)
 
 
 if __name__ == "__main__":

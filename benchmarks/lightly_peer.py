@@ -13,6 +13,7 @@ from lightly.transforms.utils import IMAGENET_NORMALIZE
 from PIL import Image
 from torch import nn
 from torch.nn.functional import adaptive_avg_pool2d
+from torch.utils.data import DataLoader, RandomSampler
 from torchvision.transforms.functional import normalize
 
 from manyview.core.hardware import autocast
@@ -22,15 +23,17 @@ CPU = torch.device("cpu")
 
 @dataclass(frozen=True)
 class SimCLR:
-    """The defaults did best on held-out training images; `images_cifar.py --tune-peer` repeats that search."""
+    """The defaults did best on held-out training images; `images_cifar.py --tune-peer` scores their variants."""
 
     channels: tuple[int, ...] = (64, 128, 256, 512)
-    crop: int = 24
-    batch_size: int = 256
-    rate: float = 4e-3
+    crop: int = 16
+    batch_size: int = 128
+    rate: float = 1e-3
     temperature: float = 0.2
     min_scale: float = 0.25
     jitter: float = 0.5
+    workers: int = 0
+    threads: int = 2
 
     def backbone(self) -> nn.Module:
         layers: list[nn.Module] = []
@@ -47,18 +50,26 @@ class SimCLR:
         backbone, head = self.backbone(), SimCLRProjectionHead(self.channels[-1], 512, 128)
         criterion = NTXentLoss(self.temperature)
         optimizer = torch.optim.AdamW([*backbone.parameters(), *head.parameters()], weight_decay=0.02, fused=True)
-        started, seen, batches = time.perf_counter(), 0, []
-        while (done := (time.perf_counter() - started) / max(seconds, 1e-9)) < 1:
+
+        def collate(batch: list[Image.Image]) -> torch.Tensor:
+            return torch.stack([view for side in zip(*map(transform, batch), strict=True) for view in side])
+
+        endless = RandomSampler(images, num_samples=1000 * len(images))
+        loader = DataLoader(images, self.batch_size, sampler=endless, collate_fn=collate, num_workers=self.workers)
+        threads = torch.get_num_threads()
+        torch.set_num_threads(self.threads)
+        started, seen = time.perf_counter(), 0
+        for both in loader:
+            if (done := (time.perf_counter() - started) / seconds) >= 1:
+                break
             optimizer.param_groups[0]["lr"] = self.rate * min((done + 0.002) / 0.05, (1 - done) / 0.95)
-            batches = batches or list(torch.randperm(len(images)).split(self.batch_size))[:-1]
-            pairs = [transform(images[number]) for number in batches.pop()]
-            both = torch.stack([view for side in zip(*pairs, strict=True) for view in side])
             with autocast(CPU, dtype):
                 outputs = head(backbone(both.contiguous(memory_format=torch.channels_last)).mean((2, 3)))
             criterion(*outputs.float().chunk(2)).backward()
             optimizer.step()
             optimizer.zero_grad()
             seen += self.batch_size
+        torch.set_num_threads(threads)
         return backbone.eval(), seen
 
 

@@ -90,7 +90,6 @@ def digits(folder: Path) -> None:
         "PCA": PCA().fit_transform,
         "MFETCH, untrained": MFETCH(epochs=0).fit_transform,
         "MFETCH": MFETCH().fit_transform,
-        "cca-zoo": lambda views: np.sum(PEERS["cca-zoo"](views).transform(views), axis=0, dtype=np.float32),
         "mofapy2": PEERS["mofapy2"],
     }
     scaled = [view / np.sqrt(view.var(0).sum()) for view in views]

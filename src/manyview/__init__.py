@@ -1,9 +1,13 @@
 """Learn one embedding from several views of the same samples, without labels."""
 
+import os
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
+
+# Lets torch use huge pages. Without them, page faults take a third of a large step on a CPU.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {

@@ -1,5 +1,7 @@
 """A memory bank: a running feature for every training sample, to draw negatives from."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -10,7 +12,7 @@ from manyview.core.settings import Fraction, Positive, Whole
 
 class BankSettings(TermSettings):
     temperature: Positive = 0.2
-    negatives: Whole = 0  # samples drawn from the bank, beside the batch's own; 0 keeps no bank
+    negatives: Whole = 0  # rows drawn from the bank, beside the batch's own; 0 keeps no bank
     momentum: Fraction = 0.5
 
 
@@ -21,6 +23,7 @@ class MemoryBank(nn.Module):
         super().__init__()
         self.settings = settings
         size = layout.samples if settings.negatives else 0
+        self.drawn_samples = -(-settings.negatives // math.prod(leading))  # each gives a row for each view
         self.register_buffer("rows", normalize(torch.randn(*leading, size, layout.width), dim=-1))
 
     @torch.no_grad()
@@ -32,7 +35,7 @@ class MemoryBank(nn.Module):
         if not self.settings.negatives:
             return None, None
         index = step.batch.index
-        drawn = torch.randperm(self.rows.shape[-2], generator=step.generator)[: self.settings.negatives]
+        drawn = torch.randperm(self.rows.shape[-2], generator=step.generator)[: self.drawn_samples]
         drawn = drawn.to(index.device, non_blocking=True)
         negatives = self.rows[..., drawn, :]
         blend = normalize(features, dim=-1).lerp(self.rows[..., index, :], self.settings.momentum)
