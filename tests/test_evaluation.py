@@ -26,6 +26,13 @@ def test_random_labels_score_at_chance():
     assert scores["clustering_nmi"] < 0.05
 
 
+def test_cross_validation_leaves_the_embeddings_as_they_were():
+    embeddings = np.random.default_rng(0).normal(size=(33, 3)).astype(np.float32) + np.float32(9) * np.eye(3, dtype="f")[np.arange(33) % 3]
+    before = embeddings.copy()
+    assert label_scores((embeddings, np.arange(33) % 3))["knn_accuracy"] == 1
+    assert np.array_equal(embeddings, before)
+
+
 def test_macro_f1_with_unlabelled_samples_and_a_class_only_in_the_test_set():
     train = (np.eye(3)[[0, 1, 2] * 10], np.array(["a", "b", None] * 10, object))
     test = (np.eye(3)[[0, 0, 0, 1, 1]] + 1e-3 * np.arange(5)[:, None], np.array(["a", "a", "a", "b", "new"]))

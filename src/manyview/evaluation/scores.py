@@ -1,6 +1,7 @@
 """The scores that `evaluate` reports. All are fractions, and higher is better."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import permutations
 
 import numpy as np
@@ -56,7 +57,7 @@ def label_scores(data: Labelled, test: Labelled | None = None, seed: int = 0) ->
 
 def _labelled_only(embeddings: np.ndarray, labels: np.ndarray) -> Labelled:
     known = np.array([label is not None for label in labels])
-    embeddings = np.asarray(embeddings, np.float32)
+    embeddings = np.require(embeddings, np.float32, ["W"])
     return (embeddings, labels.astype(str)) if known.all() else (embeddings[known], labels[known].astype(str))
 
 
@@ -86,8 +87,28 @@ def _folds(embeddings: np.ndarray, classes: np.ndarray, seed: int) -> Iterator[t
     order = np.random.default_rng(seed).permutation(len(classes))
     order = order[np.argsort(classes[order], kind="stable")]
     for fold in range(min(FOLDS, len(order), -(-ENOUGH_SCORED * FOLDS // len(order)))):
-        held_out, rest = order[fold::FOLDS], np.delete(order, slice(fold, None, FOLDS))
-        yield (embeddings[rest], classes[rest]), (embeddings[held_out], classes[held_out])
+        held_out = order[fold::FOLDS]
+        with _moved_to_front(held_out, embeddings, classes):
+            count = len(held_out)
+            yield (embeddings[count:], classes[count:]), (embeddings[:count], classes[:count].copy())
+
+
+@contextmanager
+def _moved_to_front(rows: np.ndarray, *arrays: np.ndarray) -> Iterator[None]:
+    """Swap rows to the front for a while, since a copy of the rest would double the memory."""
+    late, early = rows[rows >= len(rows)], np.setdiff1d(np.arange(len(rows)), rows)
+
+    def swap() -> None:
+        for array in arrays:
+            for start in range(0, len(late), 1024):
+                first, second = early[start : start + 1024], late[start : start + 1024]
+                array[first], array[second] = array[second], array[first]
+
+    swap()
+    try:
+        yield
+    finally:
+        swap()
 
 
 def few_label_accuracy(train: Labelled, test: Labelled, seed: int = 0, draws: int = LABEL_DRAWS) -> float:
