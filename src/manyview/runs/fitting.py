@@ -21,6 +21,7 @@ from manyview.training.trainer import Trainer
 
 TIMING_SHARE = 0.02  # of a time budget, spent on timing the first steps
 SAFETY_SHARE = 0.05  # of a time budget, kept for saving and for steps that run slower
+FINISHING_STEPS = 12  # the passes over the overview after training cost about this many
 NOT_CONVERGED = "Training reached its last step before the loss settled. Raise training.steps to go on."
 
 
@@ -54,7 +55,7 @@ def fit(
     overview, classes = source.overview(), _classes(samples, job.device)
     if deadline is not None:
         trial = build_trainer(recipe.changed({"training.steps": 1000}), views, source, overview, seed, classes)
-        # Building again and finishing cost about what preparing has.
+        # Building again and finishing also repeat some of what preparing has cost.
         steps = _steps_within(trial, deadline - (time.perf_counter() - started))
         recipe = recipe.changed({"training.steps": steps})
         del trial
@@ -108,7 +109,7 @@ def _try_out(encoder: Encoder, shape: Shape, device: torch.device) -> Features:
 
 def _steps_within(trial: Trainer, deadline: float) -> int:
     pace = seconds_per_step(trial, TIMING_SHARE * (deadline - time.perf_counter()))
-    steps = int((1 - SAFETY_SHARE) * (deadline - time.perf_counter()) / pace)
+    steps = int((1 - SAFETY_SHARE) * (deadline - time.perf_counter()) / pace) - FINISHING_STEPS
     if steps < 1:
         note("Reading and preparing the data used up the time allowed, so training takes a single step.")
     return max(1, steps)
