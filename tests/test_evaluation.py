@@ -27,7 +27,10 @@ def test_random_labels_score_at_chance():
 
 
 def test_cross_validation_leaves_the_embeddings_as_they_were():
-    embeddings = np.random.default_rng(0).normal(size=(33, 3)).astype(np.float32) + np.float32(9) * np.eye(3, dtype="f")[np.arange(33) % 3]
+    embeddings = (
+        np.random.default_rng(0).normal(size=(33, 3)).astype(np.float32)
+        + np.float32(9) * np.eye(3, dtype="f")[np.arange(33) % 3]
+    )
     before = embeddings.copy()
     assert label_scores((embeddings, np.arange(33) % 3))["knn_accuracy"] == 1
     assert np.array_equal(embeddings, before)

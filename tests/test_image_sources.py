@@ -51,6 +51,18 @@ def test_many_bands_are_read_whole_and_grouped_into_views(tmp_path, layout, coun
         assert len(fit(tmp_path).view_names_) == 3
 
 
+@pytest.mark.parametrize("count", [4, 13])
+def test_an_array_saved_channels_last_with_no_tags_keeps_its_bands(tmp_path, count):
+    bands = np.random.default_rng(0).integers(4000, size=(32, 32, count), dtype=np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", bands)
+    np.testing.assert_array_equal(read(tmp_path).pixels[0], bands.transpose(2, 0, 1))
+
+
+def test_another_bit_depth_than_the_runs_is_noted():
+    with pytest.warns(InputWarning, match="another bit depth"):
+        fit(PICTURES).transform(PICTURES.astype(np.uint16) * 16)
+
+
 def test_a_view_of_bands_sees_only_those_bands_in_any_units(tmp_path):
     bands = np.random.default_rng(0).normal(size=(8, 5, 16, 16))
     settings = {"bands": {"visible": [0, 1, 2], "infrared": [4]}, "precision": "float32"}

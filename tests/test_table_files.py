@@ -297,6 +297,14 @@ def test_numeric_ids_are_found_wherever_they_recur(read_texts):
         assert_holds(frames[1], DRUGS.set_axis(codes.astype(str)))
 
 
+def test_numeric_ids_win_over_the_row_numbers_that_pandas_writes(read_texts):
+    codes = 1001 + 7 * np.arange(15)
+    views = RNA.assign(record=codes), DRUGS.assign(record=codes)[::-1]
+    frames, _ = read_texts(*(view.reset_index(drop=True).to_csv() for view in views))
+    assert_holds(frames[0], RNA.set_axis(codes.astype(str)))
+    assert_holds(frames[1], DRUGS.set_axis(codes.astype(str)))
+
+
 def test_ranks_are_features_and_not_ids(read_texts):
     ranks = [frame.fillna(0).rank().astype(int).set_axis(range(15)).add_prefix("r") for frame in (RNA, DRUGS)]
     for frames, _ in (read_texts(*(frame.to_csv(index=False) for frame in ranks)), read(ranks)):

@@ -1,5 +1,7 @@
 """One picture, in whatever form, as a square of pixels (size, size, channels) in its native type."""
 
+import logging
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,9 @@ WHITE = (255, 255, 255, 255)
 BITS_PER_SAMPLE = ExifTags.Base.BitsPerSample
 ORIENTATION = ExifTags.Base.Orientation
 TIFF_ALPHA = (1, 2)  # the values of ExtraSamples that mean transparency
+
+# Pillow logs an error for each TIFF of many bands, which tifffile then reads.
+logging.getLogger("PIL.TiffImagePlugin").addHandler(logging.NullHandler())
 
 
 def decode(item: Any, size: int, as_bands: bool = False) -> np.ndarray:
@@ -43,12 +48,11 @@ def shorter_side(item: Any) -> int:
     """Without decoding, where the form allows."""
     if not isinstance(item, str):
         return min(channels_last(np.asarray(item)).shape[:2])
-    try:
-        with Image.open(item) as image:
+    with suppress(UnidentifiedImageError), Image.open(item) as image:
+        if image.format != "TIFF" or not _exceeds_pillow(image):
             return min(image.size)
-    except UnidentifiedImageError:
-        with optional("tifffile", "images", "Reading this image").TiffFile(item) as file:
-            return min(file.pages[0].imagelength, file.pages[0].imagewidth)
+    with optional("tifffile", "images", "Reading this image").TiffFile(item) as file:
+        return sorted(file.series[0].shape)[-2]
 
 
 def _too_large(path: str) -> InputError:
@@ -81,9 +85,15 @@ def _from_tiff(path: str, size: int, as_bands: bool) -> np.ndarray:
         series, page = file.series[0], file.pages[0]
         if page.imagelength * page.imagewidth > _most_pixels():
             raise _too_large(path)
-        values = np.moveaxis(series.asarray(), [series.axes.index(axis) for axis in "YX"], [0, 1])
-        values = values.reshape(*values.shape[:2], -1)
-        has_alpha = any(kind in TIFF_ALPHA for kind in page.extrasamples)
+        values = series.asarray()
+        if series.axes == "QYX":  # an array saved as it was, with nothing to say which axis is which
+            values = channels_last(values)
+        else:
+            values = np.moveaxis(values, [series.axes.index(axis) for axis in "YX"], [0, 1])
+            values = values.reshape(*values.shape[:2], -1)
+        # Writers tag any fourth band as transparency. One that is nowhere opaque is a measurement.
+        opaque = np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1
+        has_alpha = any(kind in TIFF_ALPHA for kind in page.extrasamples) and values[..., -1].max() == opaque
         is_picture = values.shape[2] in (1, 3) or (has_alpha and values.shape[2] <= 4)
         return _from_array(values, size, as_bands or not is_picture, page.tags.valueof(ORIENTATION, 1))
 

@@ -36,10 +36,10 @@ def match_folders(folders: list[Path]) -> tuple[list[str], list[list[str]], dict
                 f"{folder}: {examples(files.keys() - stems.values())} has a twin with another ending. Keep one."
             )
     shared = [stem for stem in by_stem[0] if all(stem in stems for stems in by_stem)]
-    if 2 * len(shared) <= min(map(len, found)):
+    if 2 * len(shared) <= min(map(len, found)) or all(SPLIT_FOLDER.fullmatch(folder.name) for folder in folders):
         raise InputError(
             f"{' and '.join(map(str, folders))}: several folders are views of the same samples, matched by file name, "
-            "and these share too few. To use them as one set of images, give the folder above them."
+            "and these are not. To use them as one set of images, give the folder above them."
         )
     unmatched = {
         id_: f"not in {folder}"

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from manyview.core.contracts import Samples
-from manyview.core.errors import InputError, examples
+from manyview.core.errors import InputError, examples, note
 from manyview.data.images.decoding import decode, shorter_side
 from manyview.data.images.folders import find_images, folder_labels, match_folders
 from manyview.data.images.pixels import convert, decode_all
@@ -62,11 +62,9 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
     size = schema.size if schema else _typical_size(first, settings.max_size)
 
     def decode_sample(number: int) -> np.ndarray:
-        parts = [decode(_picture(images[number]), size, bool(settings.bands)) for images in listing.sequences]
-        if len(parts) == 1:
-            return parts[0]
-        if any(part.shape[2] != 3 for part in parts):
-            raise ValueError("parallel folders hold pictures, and not images of many bands")
+        if not listing.folders:
+            return decode(_picture(first[number]), size, bool(settings.bands))
+        parts = [_decode_parallel(files[number], size) for files in listing.sequences]
         return np.concatenate([convert(part, np.result_type(*parts)) for part in parts], axis=2)
 
     pixels, failures = decode_all(len(listing.ids), decode_sample, threaded=from_files and _are_large(first))
@@ -75,12 +73,28 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
         where = f"{data[0]}: none of the images can be read. For example, {name}" if from_files else f"Image {name}"
         raise InputError(f"{where}: {cause}.")
     if schema and pixels.shape[1] != schema.channels:
-        wanted = f"the folders {examples(schema.folders)}" if schema.folders else f"{schema.channels} bands"
-        raise InputError(f"The model takes {wanted}, and these images have {pixels.shape[1]} bands. Give those.")
+        if schema.folders:
+            raise InputError(f"The model takes the folders {examples(schema.folders)} together. Give one for each.")
+        if listing.folders:
+            raise InputError("The model takes one folder. To score on a second, pass it as --test.")
+        raise InputError(f"The model takes {schema.channels} bands, and these images have {pixels.shape[1]}.")
     kept = [number for number in range(len(listing.ids)) if number not in failures]
     labels = np.array(listing.labels, object)[kept] if any(listing.labels) else None
     ids, skipped = [listing.ids[number] for number in kept], listing.skipped | skipped
     return Images(ids, pixels, listing.folders, labels=labels, skipped=skipped, numbered=not from_files)
+
+
+def _decode_parallel(file: str, size: int) -> np.ndarray:
+    """A failure names the file, since the sample's id is only that of the first folder's."""
+    try:
+        picture = decode(file, size)
+    except InputError:
+        raise
+    except Exception as error:
+        raise ValueError(f"{file}: {error}") from error
+    if picture.shape[2] != 3:
+        raise ValueError(f"{file}: parallel folders hold pictures, and this has {picture.shape[2]} bands")
+    return picture
 
 
 def _list_files(paths: list[Path], schema: Schema | None) -> _Listing:
@@ -91,6 +105,8 @@ def _list_files(paths: list[Path], schema: Schema | None) -> _Listing:
         by_name = {path.resolve().name: path for path in paths}
         if schema and sorted(by_name) == sorted(schema.folders):
             paths = [by_name[name] for name in schema.folders]
+        elif schema and len(schema.folders) == len(paths):
+            note(f"The folders have new names, so they are taken as the views {examples(schema.folders)}, in order.")
         ids, files, skipped = match_folders(paths)
         names = list(by_name) if len(by_name) == len(paths) else list(map(str, paths))
         return _Listing(ids, files, folder_labels(ids), names, skipped)

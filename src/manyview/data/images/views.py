@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from manyview.core.contracts import Batch, Encoder, Job, Shape, Source, Views
+from manyview.core.errors import note
 from manyview.data.images.lenses import Lens, as_floats, choose_lenses
 from manyview.data.images.reading import Images, Schema
 from manyview.data.images.settings import Settings
@@ -80,6 +81,7 @@ class ImageViews(Views):
 
     def _embed(self, samples: Images, encoders: Sequence[Encoder]) -> tuple[np.ndarray, dict[str, int]]:
         """The views' embeddings side by side, and their widths."""
+        self._note_exposure(samples.pixels)
         centre = torch.from_numpy(self.centres[encoders[0].layer])
         embedding, done = torch.empty(len(samples.ids), len(centre)), 0
         for inputs in self._batches(torch.from_numpy(samples.pixels), encoders):
@@ -87,6 +89,15 @@ class ImageViews(Views):
             joined = torch.cat(list(parts.values()), dim=1)
             embedding[done : (done := done + len(joined))] = joined.cpu() - centre
         return embedding.numpy(), {name: part.shape[1] for name, part in parts.items()}
+
+    def _note_exposure(self, pixels: np.ndarray) -> None:
+        if not self.lenses[0].bands and (pixels.dtype == np.uint16 or self.exposure > 1):
+            brightest = pixels.max() / np.iinfo(pixels.dtype).max * self.exposure
+            if not 1 / 8 <= brightest <= 2:
+                note(
+                    f"These images reach {brightest:.3g} times the white of those that the model was fitted on, so "
+                    "they may have another bit depth. If so, rescale them to match."
+                )
 
     def _batches(self, pixels: Tensor, encoders: Sequence[Encoder]) -> Iterator[dict[str, tuple[Encoder, Tensor]]]:
         """Whole images by view. A view that a shared encoder has already seen would add nothing."""

@@ -58,7 +58,9 @@ def _named(table: Table, tables: list[Table], id_column: str | None, reserved: s
     chosen = table.find(id_column)[:1] if id_column else []
     if not chosen and (table.rows is None or table.rows.dtype.kind in "iu"):
         free = {position: heading for position, heading in headings.items() if heading.casefold() not in reserved}
-        chosen = _plain_ids(table, free) or unnamed_first or _numbers_as_ids(table, free, tables)
+        chosen = _plain_ids(table, free)
+        if not chosen and (not unnamed_first or is_count(names(table.column(0)))):  # row numbers give way to ids
+            chosen = _numbers_as_ids(table, {n: name for n, name in free.items() if n not in unnamed_first}, tables)
     if not chosen + unnamed_first:
         return table
     position = (chosen + unnamed_first)[0]
