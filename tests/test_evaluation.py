@@ -38,7 +38,7 @@ def test_cross_validation_leaves_the_embeddings_as_they_were():
 
 def test_macro_f1_with_unlabelled_samples_and_a_class_only_in_the_test_set():
     train = (np.eye(3)[[0, 1, 2] * 10], np.array(["a", "b", None] * 10, object))
-    test = (np.eye(3)[[0, 0, 0, 1, 1]] + 1e-3 * np.arange(5)[:, None], np.array(["a", "a", "a", "b", "new"]))
+    test = (np.eye(3)[[0, 0, 0, 1, 1]] + 1e-3 * np.arange(1, 6)[:, None], np.array(["a", "a", "a", "b", "new"]))
     with pytest.warns(InputWarning, match="'new'"):
         scores = label_scores(train, test)
     assert scores["linear_accuracy"] == scores["knn_accuracy"] == pytest.approx(0.8)
