@@ -13,6 +13,7 @@ from manyview.core.errors import InputError
 from manyview.core.settings import NonNegative, Section
 
 Shape = tuple[int, ...]
+UNLABELLED = -1  # the class number of a sample without a label
 
 
 class Features(NamedTuple):
@@ -60,7 +61,7 @@ class Layout:
     low: list[Shape]
     width: int
     paired: bool
-    classes: Tensor | None = None  # of all the samples, numbered from 0, and -1 without a label
+    classes: Tensor | None = None  # of all the samples, numbered from 0, or UNLABELLED
 
     def require_maps(self, term: str) -> None:
         if any(len(shape) != 3 for shape in self.low):

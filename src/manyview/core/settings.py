@@ -35,8 +35,6 @@ def check(section: type[S], values: Mapping[str, Any], where: str) -> S:
     try:
         return msgspec.convert(values, section, strict=False)
     except msgspec.ValidationError as error:
-        if isinstance(error.__cause__, InputError):  # from a section's own check
-            raise error.__cause__ from None
         cause, _, path = str(error).partition(" - at `$")
         raise InputError(f"Setting {where}{path.rstrip('`')} is wrong: {cause}.") from error
 

@@ -51,7 +51,7 @@ def _shipped(kind: str, method: str, name: str, published: bool = False) -> Tabl
     parent = table.pop("extends", None)
     if parent == "paper" and name != method:
         return overlay(_shipped(kind, method, method, published=True), table)
-    if parent in (None, "paper") and (published or parent):
+    if parent == "paper" or (parent is None and published):
         raise InputError(f"{method!r} has no published settings for {kind}. Choose another method, or no recipe.")
     return overlay(_shipped(kind, method, parent, published) if parent else _EMPTY, table)
 

@@ -9,7 +9,7 @@ from numbers import Real
 import torch
 from torch import nn
 
-from manyview.core.contracts import Batch, Encoder, Features, Job, Layout, Samples, Shape, Source, Views
+from manyview.core.contracts import UNLABELLED, Batch, Encoder, Features, Job, Layout, Samples, Shape, Source, Views
 from manyview.core.errors import InputError, note
 from manyview.core.hardware import choose_device
 from manyview.data import kind_module
@@ -72,7 +72,7 @@ def _classes(samples: Samples, device: torch.device) -> torch.Tensor | None:
     if samples.labels is None:
         return None
     numbers = {name: number for number, name in enumerate(sorted(set(samples.labels) - {None}))}
-    return torch.tensor([numbers.get(label, -1) for label in samples.labels], device=device)
+    return torch.tensor([numbers.get(label, UNLABELLED) for label in samples.labels], device=device)
 
 
 @contextmanager

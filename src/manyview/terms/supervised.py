@@ -3,10 +3,8 @@
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from manyview.core.contracts import Layout, Step, Term, TermSettings
+from manyview.core.contracts import UNLABELLED, Layout, Step, Term, TermSettings
 from manyview.core.errors import InputError
-
-UNLABELLED = -1
 
 
 class Supervised(Term):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from manyview.core.contracts import Step
+from manyview.core.contracts import UNLABELLED, Step
 from manyview.core.errors import InputError
 
 COLLAPSED_SPREAD = 1e-3  # of the features between samples, relative to their size
@@ -43,7 +43,7 @@ def _effective_rank(features: Tensor) -> float:
 
 def _knn_accuracy(features: Tensor, index: Tensor, classes: Tensor) -> dict[str, float]:
     """How often a labelled sample's nearest other one in the batch has its class."""
-    labelled = classes[index] >= 0
+    labelled = classes[index] != UNLABELLED
     if labelled.sum() < 2:
         return {}
     index, unit = index[labelled], normalize(features[labelled])

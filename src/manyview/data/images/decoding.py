@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,8 +34,7 @@ def decode(item: Any, size: int, as_bands: bool = False) -> np.ndarray:
                 return _from_pillow(image, size)
             if image.format == "PNG":
                 codecs = optional("imagecodecs", "images", f"{item}: reading 16-bit colour")
-                with open(item, "rb") as file:  # noqa: PTH123
-                    values = codecs.png_decode(file.read())
+                values = codecs.png_decode(Path(item).read_bytes())
                 return _from_array(values, size, as_bands, image.getexif().get(ORIENTATION, 1))
     except Image.DecompressionBombError as error:
         raise _too_large(item) from error
@@ -64,7 +64,7 @@ def _most_pixels() -> float:
 
 
 def _starts_like_tiff(path: str) -> bool:
-    with open(path, "rb") as file:  # noqa: PTH123
+    with Path(path).open("rb") as file:
         return file.read(2) in (b"II", b"MM")
 
 

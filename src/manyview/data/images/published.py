@@ -21,12 +21,11 @@ class Packed(NamedTuple):
 
 def packed_files(paths: list[Path]) -> list[Path]:
     """The files of images among `paths`. A set's folder stands for its training files."""
-    files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
-    return [
-        file
-        for file in files
-        if PACKED_IMAGES.fullmatch(file.name) and file.is_file() and (file in paths or "test" not in file.name)
-    ]
+    files = []
+    for path in paths:
+        entries = path.iterdir() if path.is_dir() else [path]
+        files += sorted(file for file in entries if PACKED_IMAGES.fullmatch(file.name))
+    return [file for file in files if file.is_file() and (file in paths or "test" not in file.name)]
 
 
 def read_packed(files: list[Path]) -> Packed:
@@ -71,7 +70,9 @@ class _ArraysOnly(pickle.Unpickler):
 def validation_labels(folder: Path) -> dict[str, str]:
     """Classes by file stem, for the flat validation folders of Tiny ImageNet and ImageNet."""
     folder = folder.absolute()
-    for place in [folder, *folder.parents][:5] if "val" in f"{folder.parent.name}/{folder.name}".lower() else []:
+    if "val" not in f"{folder.parent.name}/{folder.name}".lower():
+        return {}
+    for place in [folder, *folder.parents][:5]:
         for name, parse in _VALIDATION_LISTS.items():
             if (place / name).is_file():
                 with reading(place / name, "a list of validation labels"):

@@ -69,7 +69,8 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
 
     pixels, failures = decode_all(len(listing.ids), decode_sample, threaded=from_files and _are_large(first))
     skipped = {str(listing.ids[number]): cause for number, cause in failures.items()}
-    for name, cause in skipped.items() if not from_files or not len(pixels) else []:
+    if skipped and not (from_files and len(pixels)):
+        name, cause = next(iter(skipped.items()))
         where = f"{data[0]}: none of the images can be read. For example, {name}" if from_files else f"Image {name}"
         raise InputError(f"{where}: {cause}.")
     if schema and pixels.shape[1] != schema.channels:

@@ -41,7 +41,6 @@ class TableViews(Views):
 
     def __post_init__(self) -> None:
         self.names = self.schema.names
-        self.width = len(self.rotation)
         self._folds: dict[tuple[str, ...], tuple[dict[str, np.ndarray], np.ndarray]] = {}
 
     @classmethod
@@ -81,8 +80,8 @@ class TableViews(Views):
 
     def finish(self, source: Rows, encoders: Sequence[Encoder]) -> None:
         """Turn the embedding to its principal axes, which changes no distance, and relate it to the columns."""
-        self.width = _encode(encoders[0], np.zeros((1, *self.shapes[0]), np.float32)).shape[1]
-        self.rotation = np.eye(self.width, dtype=np.float32)
+        width = _encode(encoders[0], np.zeros((1, *self.shapes[0]), np.float32)).shape[1]
+        self.rotation = np.eye(width, dtype=np.float32)
         embedding = self.embed(source.samples, encoders)
         deviations = embedding - embedding.mean(0, dtype=float).astype(np.float32)
         axes = np.linalg.eigh((deviations.T @ deviations).astype(float))[1][:, ::-1].astype(np.float32)
@@ -99,12 +98,15 @@ class TableViews(Views):
         return [(mixing.shape[1],) for mixing in self.mixing]
 
     def embedding_width(self, encoders: Sequence[Encoder]) -> int:
-        return self.width
+        return len(self.rotation)
 
     def embed(self, samples: Tables, encoders: Sequence[Encoder]) -> np.ndarray:
         given = tuple(name for name in self.names if name in samples.tables)
         if encoders[0].matrix() is None:
-            fused, unfinished = np.empty((len(samples.ids), self.width), np.float32), np.arange(len(samples.ids))
+            fused, unfinished = (
+                np.empty((len(samples.ids), len(self.rotation)), np.float32),
+                np.arange(len(samples.ids)),
+            )
         else:
             matrices, constant = self._folded(given, encoders)
             fused, *others = (self._projected(samples, name, matrices[name]) for name in given)

@@ -104,7 +104,7 @@ def _match_views(tables: list[Table], fitted: Schema, by_name_only: bool) -> lis
             continue
         free = [name for name in fitted.names if name not in matched]
         headings = set([] if table.columns is None else table.columns)
-        alike = [name for name in free if fitted.columns[name] and headings.issuperset(fitted.columns[name] or [])]
+        alike = [name for name in free if (columns := fitted.columns[name]) and headings.issuperset(columns)]
         guess = alike if len(alike) == 1 else [name for name in fitted.names[position : position + 1] if name in free]
         if by_name_only or not guess:
             raise InputError(
@@ -126,13 +126,14 @@ def _check_reserved(tables: list[Table], reserved: list[str]) -> None:
 def _labels(
     tables: list[Table], rows: list[np.ndarray], label_column: str | None, file_labels: np.ndarray | None
 ) -> np.ndarray | None:
-    labels = np.full(len(rows[0]), None, object)
-    for table, positions in zip(tables, rows, strict=True) if label_column else []:
-        if (found := table.labels(str(label_column))) is not None:
-            wanted = (positions >= 0) & pd.isna(labels)
-            labels[wanted] = found[positions[wanted]]
-    if label_column and pd.notna(labels).any():
-        return labels
+    if label_column:
+        labels = np.full(len(rows[0]), None, object)
+        for table, positions in zip(tables, rows, strict=True):
+            if (found := table.labels(label_column)) is not None:
+                wanted = (positions >= 0) & pd.isna(labels)
+                labels[wanted] = found[positions[wanted]]
+        if pd.notna(labels).any():
+            return labels
     if file_labels is not None and len(file_labels) == len(rows[0]):
         return as_labels(file_labels)
     return None
