@@ -1,10 +1,11 @@
 import json
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
-from made import make_pictures, make_views
+from made import make_molecules, make_pictures, make_views, moving_frames, write_clip
 from manyview.cli import main
 
 settings.register_profile("quick", derandomize=True, max_examples=15, deadline=None, database=None)
@@ -53,6 +54,19 @@ def study_files(study, tmp_path):
     return [tmp_path / f"{name}.csv" for name in views]
 
 
+@pytest.fixture
+def molecules(tmp_path):
+    make_molecules(150)[["id", "smiles", "solubility"]].to_csv(tmp_path / "molecules.csv", index=False)
+    return tmp_path / "molecules.csv"
+
+
+@pytest.fixture
+def data_of(request):
+    """The command line's DATA for a kind of data."""
+    fixtures = {"images": "photos", "tables": "study_files", "graphs": "molecules", "video": "clips"}
+    return lambda kind: list(np.atleast_1d(request.getfixturevalue(fixtures[kind])))
+
+
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     """A folder of 60 pictures in three class folders."""
@@ -61,3 +75,20 @@ def photos(tmp_path_factory):
         (folder / label).mkdir(exist_ok=True)
         picture.save(folder / label / f"{number:02}.png")
     return folder
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    """24 clips, whose class is the way that they move."""
+    folder = tmp_path_factory.mktemp("clips")
+    for number in range(24):
+        label, step = [("across", (2, 0)), ("down", (0, 2)), ("still", (0, 0))][number % 3]
+        write_clip(folder / label / f"{number:02}.mp4", moving_frames(10, step, seed=number))
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MANYVIEW_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -38,3 +38,78 @@ def picture_array(count, size=16):
 def assert_same_embedding(first, second, tolerance=2e-3):
     first, second = np.asarray(first), np.asarray(second)
     np.testing.assert_allclose(first, second, atol=tolerance * np.abs(second).max(), equal_nan=False)
+
+
+def make_molecules(count=60, seed=0):
+    """Two rings joined by a chain, with a solubility that falls with its length, and a flag for halogens."""
+    generator = np.random.default_rng(seed)
+    rings = ["c1ccccc1", "C1CCCCC1", "c1ccncc1", "C1CCOC1", "c1ccsc1", "C1CC1"]
+    rows = []
+    for number in range(count):
+        length, end = generator.integers(1, 9), generator.choice(["O", "N", "Cl", "F"])
+        smiles = f"{end}{generator.choice(rings)}{'C' * length}{generator.choice(rings)}"
+        rows.append((f"m{number:03}", smiles, round(generator.normal(-length, 0.1), 3), int(end in ("Cl", "F"))))
+    return pd.DataFrame(rows, columns=["id", "smiles", "solubility", "halogen"])
+
+
+def moving_frames(count, step, size=(48, 48), seed=0):
+    """A smooth texture that moves by `step` pixels, across and down, at each frame."""
+    from scipy.ndimage import gaussian_filter
+
+    texture = gaussian_filter(np.random.default_rng(seed).normal(size=(*size, 3)), (2.5, 2.5, 0), mode="wrap")
+    texture = (128 + 50 * texture / texture.std()).clip(0, 255).astype(np.uint8)
+    return [np.roll(texture, (step[1] * number, step[0] * number), (0, 1)) for number in range(count)]
+
+
+def write_clip(path, frames, rate=12.5, codec="libx264", rotation=0, **options):
+    from fractions import Fraction
+
+    import av
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, Fraction(rate).limit_denominator(1001), options or {"crf": "8"})
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.bit_rate = 0 if codec == "libx264" else 4_000_000
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def make_scenes(count, size=(96, 64), seed=0):
+    """Pictures with up to two red discs or blue squares, and their boxes as (name, xmin, ymin, xmax, ymax)."""
+    from PIL import ImageDraw
+
+    generator, scenes = np.random.default_rng(seed), []
+    for number in range(count):
+        picture = Image.fromarray(generator.integers(100, 140, (size[1], size[0], 3), dtype=np.uint8))
+        boxes = []
+        for half in range(0 if number == 1 else 1 + number % 2):
+            side = int(generator.integers(20, 36))
+            left, top = (int(generator.integers(room - side)) for room in (size[0] // 2, size[1]))
+            left += size[0] // 2 * ((half + number // 2) % 2)
+            name, draw = generator.choice(["disc", "square"]), ImageDraw.Draw(picture)
+            shape, colour = (draw.ellipse, "red") if name == "disc" else (draw.rectangle, "blue")
+            shape((left, top, left + side - 1, top + side - 1), colour)
+            boxes.append((str(name), left, top, left + side, top + side))
+        scenes.append((picture, boxes))
+    return scenes
+
+
+def write_voc(folder, scenes, pictures="JPEGImages", annotations="Annotations"):
+    for number, (picture, boxes) in enumerate(scenes):
+        objects = "".join(
+            "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>".format(
+                *box
+            )
+            for box in boxes
+        )
+        size = "<size><width>{}</width><height>{}</height></size>".format(*picture.size)
+        for part in (pictures, annotations):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+        picture.save(folder / pictures / f"{number:02}.png")
+        (folder / annotations / f"{number:02}.xml").write_text(f"<annotation>{size}{objects}</annotation>")
+    return folder

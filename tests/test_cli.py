@@ -60,11 +60,15 @@ def test_images_from_a_folder_to_scores(cli, photos):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name"), [(kind, name) for kind in ("images", "tables") for name in recipes.names(kind)]
+    ("kind", "name"), [(kind, name) for kind in ("images", "tables", "graphs", "video") for name in recipes.names(kind)]
 )
-def test_every_recipe_trains_saves_and_embeds(cli, photos, study_files, kind, name):
-    data = [photos] if kind == "images" else study_files
-    choice, embeddings = ["--recipe" if name.startswith("paper") else "--method", name], []
+def test_every_recipe_trains_saves_and_embeds(cli, data_of, kind, name):
+    data = data_of(kind)
+    choice, embeddings = ["--recipe" if name.startswith(("paper", "vgg")) else "--method", name], []
+    if name.startswith(("vgg", "paper-resnet")):
+        choice += ["--views", "l"]
+    if kind == "video":
+        choice += ["--set", "data.size=32", "--set", "moments=2", "--set", "encoder.head=[64, 32]"]
     for steps in (0, 3):
         cli("fit", *data, "--out", steps, *choice, "--set", f"steps={steps}", "--set", "batch_size=8")
         embeddings.append(load(str(steps)).transform(data))
@@ -164,5 +168,5 @@ def test_ids_stay_text_in_a_spreadsheet(cli, study):
     for name, frame in study[0].items():
         frame.rename(index=awkward).to_csv(f"{name}.csv")
     cli("fit", "rna.csv", "drugs.csv", "--out", "run")
-    assert "formulas" in cli("embed", "run", "rna.csv", "--out", "z.csv").err
+    assert "as a formula" in cli("embed", "run", "rna.csv", "--out", "z.csv").err
     assert pd.read_csv("z.csv", dtype=str).id[:4].tolist() == ["'=1+1", "007", 'a,"b"', "-5"]

@@ -20,6 +20,7 @@ from manyview.evaluation.scores import few_label_accuracy
 
 EXPORTS = [getattr(manyview, name) for name in manyview.__all__]
 ESTIMATORS = [kind for kind in EXPORTS if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
+ESTIMATORS.remove(manyview.Finetuned)  # made by `finetune`, and never fitted
 EXPECTED_FAILURES = {
     CCA: dict.fromkeys(
         ("check_transformer_general", "check_transformer_data_not_an_array"),

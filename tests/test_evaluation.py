@@ -1,13 +1,18 @@
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from manyview import InputError, InputWarning
+from manyview.evaluation.linear import PENALTIES, logistic_path, principal, ridge_path
 from manyview.evaluation.probes import linear_probe
 from manyview.evaluation.scores import label_scores, retrieval_scores
+from manyview.evaluation.splits import Split, by_group
+from manyview.evaluation.targets import task_of
+from manyview.evaluation.task_scores import regression_scores, roc_auc
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -57,3 +62,66 @@ def test_retrieval_counts_only_samples_that_have_both_views():
     second[10:] = np.nan
     scores = retrieval_scores({"a": first, "b": second})
     assert scores == pytest.approx({"retrieval_top1": 0.8, "retrieval_top10": 1, "retrieval_chance_top1": 0.1})
+
+
+def tasks_with_gaps(rows=200, columns=12):
+    generator = np.random.default_rng(0)
+    features = generator.normal(size=(rows, columns)) * np.geomspace(1, 0.1, columns) + 3
+    targets = features @ generator.normal(size=(columns, 3)) + generator.normal(size=(rows, 3))
+    targets[generator.random(targets.shape) < 0.3] = np.nan
+    return features, targets - np.nanmedian(targets, axis=0)
+
+
+@pytest.mark.parametrize("columns", [12, 300])
+def test_ridge_and_logistic_paths_equal_scikit_learns_on_each_tasks_labelled_rows(columns):
+    features, targets = tasks_with_gaps(columns=columns)
+    flags, place = np.where(np.isnan(targets), np.nan, targets > 0)[:150], 4
+    train, rest = principal(features[:150], features[150:])
+    scaled = features / features[:150].var(0).sum() ** 0.5
+    ridge, logistic = (
+        list(ridge_path(train, targets[:150], rest))[place],
+        list(logistic_path(train, flags, rest))[place],
+    )
+    for task, known in enumerate(~np.isnan(flags.T)):
+        oracle = Ridge(PENALTIES[place]).fit(scaled[:150][known], targets[:150][known, task])
+        np.testing.assert_allclose(ridge[:, task], oracle.predict(scaled[150:]), atol=1e-6)
+        oracle = LogisticRegression(C=1 / PENALTIES[place], tol=1e-8, max_iter=999).fit(
+            scaled[:150][known], flags[known, task]
+        )
+        np.testing.assert_allclose(logistic[:, task], oracle.decision_function(scaled[150:]), atol=0.02)
+
+
+def test_roc_auc_leaves_out_missing_labels_and_tasks_of_one_class():
+    features, targets = tasks_with_gaps()
+    flags, logits = np.where(np.isnan(targets), np.nan, targets > 0), features[:, :3].round()
+    flags[:, 2] = 1
+    expected = [roc_auc_score(flags[known, n], logits[known, n]) for n, known in enumerate(~np.isnan(flags.T[:2]))]
+    assert roc_auc(flags, logits) == pytest.approx(np.mean(expected))
+
+
+def test_test_labels_do_not_choose_the_penalty():
+    features, targets = tasks_with_gaps()
+    split = Split(*np.split(np.arange(200), [120, 160]))
+    before = regression_scores(features, targets, [split])
+    targets[split.test] *= -1
+    after = regression_scores(features, targets, [split])
+    assert before["validation_rmse"] == after["validation_rmse"]
+    assert before["rmse"] < before["rmse_of_mean"] < after["rmse"]
+
+
+def test_the_scaffold_split_fills_by_size_and_then_by_latest_first_row():
+    split = by_group([*"aaaaaaaaaaaa", *"bcdefg", "h", "h"])
+    assert [sorted(part) for part in split] == [[*range(12), 16, 17, 18, 19], [14, 15], [12, 13]]
+
+
+@pytest.mark.parametrize(
+    ("labels", "task"),
+    [
+        (np.arange(40) / 7, "regress"),
+        (np.arange(40), "regress"),
+        (np.arange(40) % 12, "classify"),
+        ([0.5, 1.5] * 20, "classify"),
+    ],
+)
+def test_measurements_are_told_from_classes(labels, task):
+    assert task_of(np.array(list(map(str, labels)), object)) == task

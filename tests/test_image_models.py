@@ -9,6 +9,7 @@ from skimage.color import rgb2ycbcr
 from made import assert_same_embedding, picture_array
 from manyview import CoCoNet, InputError, load
 from manyview.data.images.colour import COLOUR_VIEWS
+from manyview.runs.recipe import Recipe
 
 PICTURES = picture_array(8, 32)
 
@@ -84,3 +85,36 @@ def test_the_log_shows_rank_always_and_knn_where_there_are_labels(photos):
     history = fit(photos, epochs=12).history_
     assert history.batch_knn.iloc[-1] > 0.7
     assert (history.effective_rank > 5).all()
+
+
+def test_the_encoder_grows_with_the_run_and_the_data_unless_it_is_set():
+    def channels(samples, **settings):
+        return Recipe.resolve("images", settings=settings).grown(samples).encoder.channels
+
+    assert channels(50_000) == channels(500, steps=10_000) == (64, 128, 256)
+    assert channels(50_000) < channels(50_000, epochs=12) < channels(50_000, epochs=100)
+    assert channels(50_000, epochs=100, channels=[8, 8]) == (8, 8)
+    assert Recipe.resolve("images", recipe="vgg16").grown(10**6).encoder.name == "vgg16_bn"
+
+
+def test_minutes_choose_a_stage_that_the_step_count_repeats(photos):
+    growth = [{"steps": steps, "settings": {"encoder.channels": [width, 8]}} for steps, width in ((2, 12), (10**7, 16))]
+    recipe = {"encoder": {"channels": [8, 8]}, "growth": growth}
+    timed = CoCoNet(recipe=recipe, minutes=0.08, verbose=False).fit(photos)
+    again = CoCoNet(recipe=recipe, settings={"steps": timed.n_iter_}, verbose=False).fit(photos)
+    assert timed.model_.recipe.encoder.channels == ((12, 8) if timed.n_iter_ > 1 else (8, 8))
+    np.testing.assert_array_equal(timed.transform(photos), again.transform(photos))
+
+
+@pytest.mark.parametrize(("size", "stages"), [(32, 4), (64, 5), (128, 6)])
+def test_larger_pictures_get_a_deeper_encoder_and_the_same_width(size, stages):
+    model = CoCoNet(epochs=0, settings={"max_size": 128}).fit(picture_array(4, size))
+    assert (model.model_.encoders[0].depth, model.model_.width) == (stages, 3072)
+
+
+def test_an_alexnet_trained_on_crops_embeds_whole_images():
+    pictures = picture_array(4, 32)
+    model = CoCoNet(settings={"encoder.kind": "alexnet", "encoder.head": [8], "layer": "high", "steps": 1}).fit(
+        pictures
+    )
+    assert model.transform(pictures).shape == (4, 24)

@@ -78,7 +78,7 @@ def test_the_factor_uses_low_and_high_features_of_every_view():
         step = first_step(trainer)
     term, factors = trainer.terms["complementarity"], []
     term.network.register_forward_hook(lambda module, inputs, output: factors.append(output))
-    inputs = [part.requires_grad_() for features in step.features for part in features]
+    inputs = [part.requires_grad_() for features in step.features for part in features[:2]]
     value = term(step)
     assert_close(value, sum(losses.info_nce(h, factors[0], term.settings.temperature) for h in step.high))
     assert all(gradient.abs().max() > 0 for gradient in torch.autograd.grad(factors[0].square().sum(), inputs))
@@ -137,7 +137,7 @@ def test_the_224_px_paper_recipe_has_the_published_size():
     recipe = Recipe.resolve("images", recipe="paper")
     with torch.device("meta"):
         encoders = recipe.build_encoders([(3, 224, 224), (1, 224, 224), (2, 224, 224)])
-        low, high = encoders[0](torch.empty(2, 3, 224, 224))
+        low, high = encoders[0](torch.empty(2, 3, 224, 224))[:2]
     assert (low.shape[1:], high.shape[1:]) == ((128, 6, 6), (128,))
     assert sum(weight.numel() for weight in encoders[0].parameters()) == pytest.approx(14.9e6, rel=0.01)
 
@@ -170,7 +170,7 @@ def test_muon_steps_downhill_about_equally_in_every_direction():
 def test_each_discrepancy_tells_shifted_views_from_equal_ones(discrepancy):
     trainer = trainer_for("images", discrepancy=discrepancy, critic_steps=40)
     step, term = first_step(trainer), trainer.terms["consistency"]
-    low, high = (part.detach() for part in step.features[0])
+    low, high = (part.detach() for part in step.features[0][:2])
     equal, shifted = (
         Step(
             step.batch, [Features(low, high), Features(low, high.flip(0)), Features(low, high + shift)], step.generator
@@ -202,11 +202,12 @@ def test_any_method_takes_the_papers_settings():
 @pytest.mark.parametrize(
     ("kind", "setting", "message"),
     [
-        ("tables", "terms.split_brain.weight", "feature maps"),
+        ("tables", "terms.local_global.weight", "feature maps"),
         ("images", "terms.supervised.weight", "two or more classes"),
-        ("images", "encoder.shared", "one shape"),
+        ("images", "terms.edge_adversary.weight", "needs a graph"),
+        ("images", "terms.detector.weight", "finetune"),
     ],
 )
 def test_a_recipe_that_cannot_work_fails_before_training(kind, setting, message):
     with pytest.raises(InputError, match=message):
-        trainer_for(kind, **{setting: True if "shared" in setting else 1})
+        trainer_for(kind, **{setting: 1})

@@ -14,6 +14,7 @@ _HOMES = {
     "MFETCH": "estimators.mfetch",
     "CoCoNet": "estimators.coconet",
     **dict.fromkeys(("PCA", "CCA", "MCCA", "LPCCA", "ALPCCA", "GDMCCA", "KMSA"), "estimators.baselines"),
+    **dict.fromkeys(("finetune", "Finetuned"), "estimators.finetuned"),
     "load": "estimators.loading",
     "InputError": "core.errors",
     "InputWarning": "core.errors",

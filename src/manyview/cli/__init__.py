@@ -10,7 +10,9 @@ from manyview import __version__
 from manyview.cli.demo import demo
 from manyview.cli.embed import embed
 from manyview.cli.evaluate import evaluate
+from manyview.cli.finetune import finetune
 from manyview.cli.fit import fit
+from manyview.cli.predict import predict
 from manyview.core.errors import InputError, InputWarning
 
 app = typer.Typer(
@@ -20,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for verb in (demo, fit, embed, evaluate):
+for verb in (demo, fit, embed, evaluate, finetune, predict):
     app.command()(verb)
 
 

@@ -1,20 +1,37 @@
 """Arguments and options that several verbs share."""
 
+import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from manyview.core.errors import InputError
+
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder made by `fit`.")]
 Data = Annotated[
     list[Path],
-    Argument(metavar="DATA...", help="A folder of images, one table file for each view, or one file of views."),
+    Argument(
+        metavar="DATA...", help="A folder of images or clips, a file of molecules, or tables: one file for each view."
+    ),
 ]
 Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
 Layer = Annotated[str | None, Option(metavar="NAME", help="Images: high, low, conv1, conv2, ...")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="S", help="The random seed.")]
-IdColumn = Annotated[str | None, Option(metavar="NAME", help="Tables: the column of sample ids.")]
-LabelColumn = Annotated[str | None, Option(metavar="NAME", help="Tables: a column of labels, never a feature.")]
+Epochs = Annotated[float | None, Option(min=0, metavar="N", help="Passes over the data; 0 saves the untrained model.")]
+Minutes = Annotated[float | None, Option(metavar="M", help="A time for the whole job.")]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe. Repeatable.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier run in the folder.")]
+Labels = Annotated[Path | None, Option(metavar="FILE", help="A table of ids and labels.")]
+IdColumn = Annotated[str | None, Option(metavar="NAME", help="Tables and molecules: the column of ids.")]
+SmilesColumn = Annotated[str | None, Option(metavar="NAME", help="Molecules: the column of SMILES.")]
+LabelColumn = Annotated[
+    list[str] | None, Option(metavar="NAME", help="A column of labels, never a feature. For molecules, repeatable.")
+]
+Task = Annotated[str | None, Option(metavar="classify|regress", help="Default: told from the labels.")]
+Split = Annotated[str | None, Option(metavar="scaffold|random", help="Default: scaffold for molecules.")]
 Drop = Annotated[list[str] | None, Option(metavar="NAME", help="Tables: a feature to leave out. Repeatable.")]
 SamplesIn = Annotated[
     str | None,
@@ -26,14 +43,34 @@ def given(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def table_settings(
-    id_column: str | None, label_column: str | None, drop: list[str] | None, samples_in: str | None
+def column_settings(
+    id_column: str | None,
+    label_column: list[str] | None,
+    drop: list[str] | None,
+    samples_in: str | None,
+    smiles_column: str | None,
 ) -> dict[str, Any]:
-    """The table options that were given, as a recipe's settings."""
+    """The options about columns that were given, as a recipe's settings."""
     options = {
         "id_column": id_column,
-        "label_column": label_column,
+        "label_column": label_column[0] if label_column and len(label_column) == 1 else label_column or None,
+        "smiles_column": smiles_column,
         "drop": drop or None,
         "samples_in": samples_in,
     }
     return given({f"data.{key}": value for key, value in options.items()})
+
+
+def parse_changes(changes: list[str] | None) -> dict[str, Any]:
+    return dict(map(_setting, changes or []))
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    """KEY=VALUE, where the value is TOML or else plain text."""
+    key, equals, value = map(str.strip, text.partition("="))
+    if not equals:
+        raise InputError(f"--set {text}: expected KEY=VALUE, such as training.batch_size=128.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value

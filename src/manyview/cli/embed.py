@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 from manyview.cli import _options as options
-from manyview.core.errors import InputError
 
 
 def embed(
@@ -19,15 +18,16 @@ def embed(
     label_column: options.LabelColumn = None,
     drop: options.Drop = None,
     samples_in: options.SamplesIn = None,
+    smiles_column: options.SmilesColumn = None,
 ) -> None:
     """Write each sample's id and embedding to a file."""
     from manyview.runs import folder, outputs
     from manyview.runs.model import note_skipped
 
-    if out.exists() and any(path.exists() and out.samefile(path) for path in data):
-        raise InputError(f"{out}: is also an input, and would be lost. Choose another name for --out.")
-    outputs.check_output(out)
+    outputs.check_output(out, outputs.EMBEDDING_ENDINGS, data)
     model = folder.load(run, device, layer)
-    samples = note_skipped(model.read(data, options.table_settings(id_column, label_column, drop, samples_in)))
+    samples = note_skipped(
+        model.read(data, options.column_settings(id_column, label_column, drop, samples_in, smiles_column))
+    )
     outputs.write_embedding(out, samples.ids, model.embed(samples))
     print(f"Saved {out}: {len(samples.ids):,} samples, {model.width:,} components.")

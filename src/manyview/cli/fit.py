@@ -1,45 +1,42 @@
 """manyview fit"""
 
 import time
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from manyview.cli import _options as options
-from manyview.core.errors import InputError, note
+from manyview.core.errors import note
 
 
 def fit(
     data: options.Data,
     out: Annotated[Path, Option(metavar="RUN", help="The run folder to make.")],
     method: Annotated[
-        str | None, Option(metavar="NAME", help="Default: mfetch for tables, coconet for images.")
+        str | None, Option(metavar="NAME", help="Default: mfetch for tables, coconet for the rest.")
     ] = None,
     views: Annotated[str | None, Option(metavar="A,B", help="The views to use.")] = None,
-    epochs: Annotated[
-        float | None, Option(min=0, metavar="N", help="Passes over the data; 0 saves the untrained model.")
-    ] = None,
-    minutes: Annotated[float | None, Option(metavar="M", help="A time for the whole job.")] = None,
+    epochs: options.Epochs = None,
+    minutes: options.Minutes = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     recipe: Annotated[
         str | None, Option(metavar="NAME_OR_FILE", help="paper, another shipped recipe, or a TOML file.")
     ] = None,
-    changes: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe. Repeatable."),
-    ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run in RUN.")] = False,
+    changes: options.Changes = None,
+    overwrite: options.Overwrite = False,
     id_column: options.IdColumn = None,
     label_column: options.LabelColumn = None,
     drop: options.Drop = None,
     samples_in: options.SamplesIn = None,
+    smiles_column: options.SmilesColumn = None,
 ) -> None:
     """Learn an embedding, without labels, and save it as a run folder."""
     started = time.perf_counter()
-    settings = dict(map(_setting, changes or [])) | options.table_settings(id_column, label_column, drop, samples_in)
+    settings = options.parse_changes(changes) | options.column_settings(
+        id_column, label_column, drop, samples_in, smiles_column
+    )
     names = None if views is None else [name.strip() for name in views.split(",")]
     settings |= options.given({"training.epochs": epochs, "data.views": names})
 
@@ -49,7 +46,7 @@ def fit(
     from manyview.runs.recipe import Recipe
 
     deadline = fitting.deadline_for(minutes, settings, started)
-    resolved = Recipe.resolve(kinds.kind_of(data), method, recipe, settings)
+    resolved = Recipe.resolve(kinds.kind_of(data, settings), method, recipe, settings)
     folder.check_free(out, overwrite)
     samples = read_samples(resolved, data)
     model = fitting.fit(samples, resolved, seed, device, deadline, verbose=True)
@@ -60,14 +57,3 @@ def fit(
         f"Saved {out}: {len(samples.ids):,} samples, views {', '.join(model.views.names)}, "
         f"{model.history.steps:,} steps, {model.width:,} components, {time.perf_counter() - started:.1f} s."
     )
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    """KEY=VALUE, where the value is TOML or else plain text."""
-    key, equals, value = map(str.strip, text.partition("="))
-    if not equals:
-        raise InputError(f"--set {text}: expected KEY=VALUE, such as training.batch_size=128.")
-    try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key, value

@@ -1,8 +1,9 @@
 """The contracts of the one machine: data -> views -> an encoder per view -> Features -> terms."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from manyview.core.errors import InputError
 from manyview.core.settings import NonNegative, Section
 
+# Of a row, (columns,). Of a graph, (node features, edge features). Of an image, (channels, height, width).
 Shape = tuple[int, ...]
 UNLABELLED = -1  # the class number of a sample without a label
 
@@ -21,6 +23,8 @@ class Features(NamedTuple):
 
     low: Tensor
     high: Tensor
+    nodes: Tensor | None = None  # of graphs, the states that `low` sums
+    stages: Sequence[Tensor] = ()  # of images, every map up to `low`
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,15 @@ class Batch:
     """The views of some samples.
 
     Shapes:
-        inputs: one (n, ...) for each view
+        inputs: for each view, a tensor (n, ...) or a `GraphBatch`
         index: (n,), the samples' positions in the data
 
     From a `paired` source, row i of the second half is a neighbour of row i of the first.
     """
 
-    inputs: list[Tensor]
+    inputs: list[Any]
     index: Tensor
+    boxes: Sequence[tuple[Tensor, Tensor]] = ()  # for detection: each picture's corners (k, 4) and classes (k,)
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,7 @@ class Layout:
     width: int
     paired: bool
     classes: Tensor | None = None  # of all the samples, numbered from 0, or UNLABELLED
+    stages: Sequence[Sequence[Shape]] = ()
 
     def require_maps(self, term: str) -> None:
         if any(len(shape) != 3 for shape in self.low):
@@ -69,7 +75,7 @@ class Layout:
 
 
 class EncoderSettings(Section):
-    shared: bool = False  # one encoder for all the views
+    shared: bool = False  # one encoder for all the views of one shape
 
 
 class Encoder(nn.Module, ABC):
@@ -88,9 +94,9 @@ class Encoder(nn.Module, ABC):
         """Initialise all the views' encoders from the data."""
 
     @abstractmethod
-    def forward(self, inputs: Tensor) -> Features: ...
+    def forward(self, inputs: Any) -> Features: ...
 
-    def embed(self, inputs: Tensor) -> Tensor:
+    def embed(self, inputs: Any) -> Tensor:
         """This view's part of the embedding, (n, width)."""
         return self.forward(inputs).high
 
@@ -114,6 +120,10 @@ class Term(nn.Module, ABC):
         super().__init__()
         self.settings = settings
 
+    def augment(self, batch: Batch, generator: torch.Generator) -> Batch:
+        """Change the views before they are encoded."""
+        return batch
+
     def prepare(self, step: Step) -> None:
         """Update the term's own parameters before the main step. The features come detached."""
 
@@ -125,24 +135,13 @@ class Term(nn.Module, ABC):
         return self.parameters()
 
 
-@dataclass
-class Samples:
-    """Data as it was read. Each kind of data extends this with its content.
-
-    `labels` holds None for a sample without one. `skipped` maps an unreadable sample's id to the cause.
-    """
-
-    kind: ClassVar[str]
-    ids: Sequence[Any]
-    labels: np.ndarray | None = field(default=None, kw_only=True)
-    skipped: dict[str, str] = field(default_factory=dict, kw_only=True)
-    numbered: bool = field(default=False, kw_only=True)  # whether the ids are only positions, as in an array
-
-
 class Source(ABC):
     """Training batches from one set of samples."""
 
+    job: "Job"
     paired: bool = False
+    chunk_size: int = 1024
+    overview_size: int = 1024
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -151,9 +150,32 @@ class Source(ABC):
     def batch(self, index: Tensor, generator: torch.Generator) -> Batch:
         """The augmented views of these samples."""
 
+    def expect(self, index: Tensor) -> None:  # noqa: B027 - most sources have nothing to load
+        """Start loading these samples, which the next batch will hold."""
+
     @abstractmethod
+    def plain(self, index: Tensor) -> Batch:
+        """Their views without augmentation. A sample may take several rows in a row, as a clip's moments do."""
+
+    def chunks(self, index: Tensor) -> Sequence[Tensor]:
+        """`index` in parts that are a good size for `plain`."""
+        return index.split(self.chunk_size)
+
+    def overview_index(self) -> Tensor:
+        return shuffled(len(self), self.job.seed)[: self.overview_size]
+
     def overview(self) -> Batch:
         """A fixed random sample without augmentation, large enough to take statistics from."""
+        return self.plain(self.overview_index())
+
+
+def shuffled(count: int, seed: int) -> Tensor:
+    return torch.from_numpy(np.random.default_rng(seed).permutation(count))
+
+
+def primed(names: Sequence[str]) -> list[str]:
+    """Views' names, in which each repeat gets one more prime."""
+    return [name + "'" * names[:number].count(name) for number, name in enumerate(names)]
 
 
 class Job(NamedTuple):
@@ -170,10 +192,20 @@ class Views(ABC):
     names: list[str]
     schema: Any  # what the kind's `read` must know to read new data as it read the training data
     comparable: ClassVar[bool] = False  # whether the views' embeddings lie in one space
+    finishing_seconds: float = 0  # about what `finish` costs beyond encoding, for a time budget
 
     @classmethod
     @abstractmethod
     def fit(cls, samples: Any, settings: Any, job: Job) -> tuple[Self, Source]: ...
+
+    @abstractmethod
+    def source(self, samples: Any, settings: Any, job: Job) -> Source:
+        """Batches of other samples through these views."""
+
+    @classmethod
+    def adopt(cls, views: "Views", samples: Any) -> "Views":
+        """Views for training a run's encoders further on these samples."""
+        return copy.deepcopy(views)
 
     @classmethod
     @abstractmethod

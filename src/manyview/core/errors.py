@@ -35,13 +35,13 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {what} {name!r}.{guess} The choices are {examples(choices, 30) or 'none'}.")
 
 
-def optional(module: str, extra: str, purpose: str) -> ModuleType:
+def optional(module: str, extra: str, purpose: str, package: str = "") -> ModuleType:
     """Import a library that only an extra installs."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
-            f"{purpose} needs {module}. Run `pip install {module}`, or install manyview's `{extra}` extra."
+            f"{purpose} needs {module}. Run `pip install {package or module}`, or install manyview's `{extra}` extra."
         ) from error
 
 

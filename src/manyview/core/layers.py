@@ -6,9 +6,10 @@ from itertools import pairwise
 from torch import nn
 
 
-def perceptron(widths: Sequence[int]) -> nn.Sequential:
-    """Linear layers from the first width to the last, with batch norm and ReLU between them."""
+def perceptron(widths: Sequence[int], normalised: bool = True) -> nn.Sequential:
+    """Linear layers from the first width to the last, with ReLU between them, after a batch norm if `normalised`."""
     layers: list[nn.Module] = []
     for before, after in pairwise(widths[:-1]):
-        layers += [nn.Linear(before, after, bias=False), nn.BatchNorm1d(after), nn.ReLU(inplace=True)]
+        norm = [nn.BatchNorm1d(after)] if normalised else []
+        layers += [nn.Linear(before, after, bias=not normalised), *norm, nn.ReLU(inplace=True)]
     return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))

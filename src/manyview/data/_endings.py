@@ -1,8 +1,18 @@
 """File endings, known without importing any reader."""
 
 import re
+from pathlib import Path
 
 IMAGE_ENDINGS = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"})
+VIDEO_ENDINGS = frozenset({".mp4", ".m4v", ".avi", ".mov", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"})
 TABLE_ENDINGS = frozenset({".csv", ".tsv", ".txt", ".tab", ".gz", ".xlsx", ".parquet", ".npy", ".mat", ".h5mu"})
 # The files in which CIFAR-10, CIFAR-100 and STL-10 pack their images.
 PACKED_IMAGES = re.compile(r"(data_batch_\d|test_batch|train|test)(\.bin)?|(train|test|unlabeled)_X\.bin")
+MOLECULE_ENDINGS = frozenset({".smi", ".smiles", ".sdf", ".sd", ".mol"})
+# Tables that may have a column of SMILES.
+SHEET_ENDINGS = frozenset({".csv", ".tsv", ".txt", ".tab", ".xlsx", ".parquet"})
+
+
+def ending_of(path: Path) -> str:
+    """In lower case, and without .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix

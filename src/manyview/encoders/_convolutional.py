@@ -44,8 +44,8 @@ class Convolutional(Encoder):
         return maps[1:]
 
     def forward(self, inputs: Tensor) -> Features:
-        low = self.maps(inputs, self.depth)[-1]
-        return Features(low, self._high(low))
+        stages = self.maps(inputs, self.depth)
+        return Features(stages[-1], self._high(stages[-1]), stages=stages)
 
     def embed(self, inputs: Tensor) -> Tensor:
         if self.layer == "high":

@@ -10,15 +10,17 @@ from torch import Tensor, nn
 
 from manyview.core.contracts import Batch, Shape
 from manyview.core.layers import perceptron
-from manyview.core.settings import Count
+from manyview.core.settings import Count, Whole
 from manyview.encoders._convolutional import Convolutional, ConvolutionalSettings, Mean
 
 PATCH = 4
+DEEPER_FROM_PIXELS = 30
 
 
 class Settings(ConvolutionalSettings):
     directions: Count = 16  # of the whitening layer, which also passes on their negatives
-    channels: Annotated[tuple[Count, ...], Meta(min_length=1)] = (64, 128, 256)
+    channels: Annotated[tuple[Count, ...], Meta(min_length=2)] = (64, 128, 256)
+    residuals: Whole = 0  # further convolutions before the last
     head: Annotated[tuple[Count, ...], Meta(min_length=1)] = (512, 128)
 
 
@@ -47,17 +49,31 @@ class Whitening(nn.Module):
         return nn.functional.conv2d(images, self.filters, self.bias, stride=2, padding=1).relu_()
 
 
+class Residual(nn.Sequential):
+    def __init__(self, channels: int) -> None:
+        convolution = nn.Conv2d(channels, channels, 3, padding=1, bias=False)
+        super().__init__(convolution, nn.BatchNorm2d(channels), nn.ReLU(inplace=True))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps + super().forward(maps)
+
+
 class ConvNet(Convolutional):
     scale_free = True
 
     def __init__(self, settings: Settings, shape: Shape) -> None:
         super().__init__(settings, shape)
         stages: list[nn.Module] = [Whitening(shape[0], settings.directions)]
-        for number, (before, after) in enumerate(pairwise((2 * settings.directions, *settings.channels))):
+        # Each doubling of the crop adds a narrow stage, so that the last map still sees whole objects at little cost.
+        extra = (shape[-1] // DEEPER_FROM_PIXELS).bit_length()
+        channels = (*[max(16, settings.channels[0] // 2)] * extra, *settings.channels)
+        for number, (before, after) in enumerate(pairwise((2 * settings.directions, *channels))):
             # Pooling first leaves batch norm and ReLU a quarter of the work.
-            pool = [nn.MaxPool2d(2, ceil_mode=True)] if number < 2 else []
+            pool = [nn.MaxPool2d(2, ceil_mode=True)] if number < 2 + extra else []
             convolution = nn.Conv2d(before, after, 3, padding=1, bias=False)
             stages.append(nn.Sequential(convolution, *pool, nn.BatchNorm2d(after), nn.ReLU(inplace=True)))
+        for _ in range(settings.residuals):
+            stages[-2].append(Residual(channels[-2]))  # type: ignore[operator]
         self.extractor = nn.Sequential(*stages)
         self.assemble(len(stages), nn.Sequential(Mean(), perceptron((settings.channels[-1], *settings.head))))
 

@@ -10,8 +10,8 @@ import sklearn
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from manyview.core.contracts import Samples
 from manyview.core.errors import InputError
+from manyview.core.samples import Samples
 from manyview.data.tables.inputs.sources import holds_views
 from manyview.estimators.groups import resolve_groups, split_by_name, split_matrix
 from manyview.runs.model import note_skipped

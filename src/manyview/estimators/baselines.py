@@ -14,8 +14,8 @@ from manyview import data as kinds
 from manyview.classical import correlation
 from manyview.classical.correlation import Views
 from manyview.classical.kernel import GaussianKernel, kmsa
-from manyview.core.contracts import Samples
 from manyview.core.errors import InputError
+from manyview.core.samples import Samples
 from manyview.data.tables import Settings
 from manyview.data.tables.inputs.reading import Tables
 from manyview.data.tables.space.centred import signs

@@ -3,16 +3,20 @@
 from pathlib import Path
 
 from manyview.estimators.coconet import CoCoNet
+from manyview.estimators.finetuned import Finetuned
 from manyview.estimators.mfetch import MFETCH
 from manyview.estimators.trained import TrainedEstimator
 from manyview.runs import folder
+from manyview.transfer.finetuning import task_of_run
 
 
 def load(path: str | Path, device: str = "auto", layer: str | None = None) -> TrainedEstimator:
-    """The fitted estimator in a run folder: `MFETCH` for tables unless CoCoNet made it, else `CoCoNet`.
+    """The fitted estimator in a run folder: `MFETCH` for tables unless CoCoNet made it, `CoCoNet`, or `Finetuned`.
 
     For images, `layer` takes the embedding from another layer: "high", "low", "conv1", "conv2", ...
     """
     model = folder.load(Path(path).expanduser(), device, layer)
+    if task_of_run(model):
+        return Finetuned._from_model(model, device)
     is_mfetch = model.recipe.kind == "tables" and model.recipe.method != CoCoNet.method
     return (MFETCH if is_mfetch else CoCoNet)._from_model(model, device)

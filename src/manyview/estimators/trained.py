@@ -13,8 +13,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from manyview import data as kinds
-from manyview.core.contracts import Samples
-from manyview.core.errors import InputError
+from manyview.core.samples import Samples
 from manyview.estimators.base import MultiViewEstimator
 from manyview.runs import fitting, folder
 from manyview.runs.model import Model, note_skipped, read_samples
@@ -34,7 +33,7 @@ class TrainedEstimator(MultiViewEstimator):
     verbose: bool
 
     def _kind(self, data: Any) -> str:
-        return kinds.kind_of(data)
+        return kinds.kind_of(data, self.settings or ())
 
     def _named_settings(self) -> dict[str, Any]:
         """The settings that have parameters of their own; None leaves one to the recipe."""
@@ -71,27 +70,31 @@ class TrainedEstimator(MultiViewEstimator):
     def _embed_views(self, samples: Samples) -> dict[str, np.ndarray]:
         return self.model_.embed_views(samples)
 
-    def evaluate(self, X: Any, y: Any = None, *, test: Any = None, test_y: Any = None) -> dict[str, float]:
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        test: Any = None,
+        test_y: Any = None,
+        task: str | None = None,
+        split: str | None = None,
+    ) -> dict[str, float]:
         """The scores of `manyview evaluate`. Labels default to those that come with the data."""
-        from manyview.runs.scoring import evaluate
+        from manyview.runs.scoring import Protocol
 
-        return evaluate(self.model_, self._labelled(X, y), None if test is None else self._labelled(test, test_y))
+        held_out = None if test is None else self._labelled(test, test_y)
+        return Protocol(self._labelled(X, y), held_out, task=task, split=split).score(self.model_)
 
     def _labelled(self, X: Any, labels: Any) -> Samples:
-        samples = note_skipped(self._samples(X)) if labels is None else self._all_samples(X)
-        labels = labels.squeeze(axis=1) if isinstance(labels, pd.DataFrame) else labels
-        if isinstance(labels, pd.Series) and not samples.numbered and not labels.index.equals(pd.Index(samples.ids)):
-            wanted, listed = pd.Index(samples.ids).map(str), labels.index.map(str)
-            if listed.is_unique and listed.isin(wanted).any():
-                labels = labels.set_axis(listed).reindex(wanted)
-        if labels is not None:
-            if len(labels) != len(samples.ids):
-                raise InputError(f"Got {len(labels)} labels for {len(samples.ids)} samples. Give one for each.")
-            samples.labels = kinds.as_labels(np.asarray(labels, object).ravel())
-        return samples
+        return with_labels(note_skipped(self._samples(X)), labels)
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
         """Write a run folder, which `manyview.load` and the command line open."""
+        folder.save(self.fitted_model(), Path(path).expanduser(), overwrite)
+
+    def fitted_model(self) -> Model:
+        """The model within, which then knows the estimator's groups of columns too."""
         check_is_fitted(self, "column_groups_")
         if self.column_groups_ is not None:
             names = getattr(self, "feature_names_in_", None)
@@ -100,7 +103,7 @@ class TrainedEstimator(MultiViewEstimator):
                 "width": self.n_features_in_,
                 "names": None if names is None else list(names),
             }
-        folder.save(self.model_, Path(path).expanduser(), overwrite)
+        return self.model_
 
     @classmethod
     def _from_model(cls, model: Model, device: str) -> Self:
@@ -114,3 +117,21 @@ class TrainedEstimator(MultiViewEstimator):
             if model.interface["names"]:
                 self.feature_names_in_ = np.array(model.interface["names"], object)
         return self
+
+
+def with_labels(samples: Samples, labels: Any) -> Samples:
+    """Labels in the samples' order, or indexed by id. None keeps those that came with the data."""
+    if labels is None:
+        return samples
+    if (
+        isinstance(labels, pd.Series | pd.DataFrame)
+        and not samples.numbered
+        and not labels.index.equals(pd.Index(samples.ids))
+    ):
+        wanted, listed = pd.Index(samples.ids).map(str), labels.index.map(str)
+        if listed.is_unique and listed.isin(wanted).any():
+            labels = labels.set_axis(listed).reindex(wanted)
+    cells = np.asarray(labels, object)
+    cells = cells[:, 0] if cells.shape[1:] == (1,) else cells
+    samples.label(kinds.as_labels(cells.ravel()).reshape(cells.shape))
+    return samples

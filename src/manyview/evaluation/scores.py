@@ -1,4 +1,4 @@
-"""The scores that `evaluate` reports. All are fractions, and higher is better."""
+"""Scores for classes, and for retrieval. All are fractions, and higher is better."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,9 +13,8 @@ from sklearn.preprocessing import normalize
 
 from manyview.core.errors import InputError, examples, note
 from manyview.evaluation.probes import knn_probe, linear_probe, nearest
+from manyview.evaluation.splits import FOLDS, fold_count
 
-FOLDS = 5
-ENOUGH_SCORED = 1500  # further folds are skipped once this many samples have been scored
 LABELS_PER_CLASS = 5
 LABEL_DRAWS = 10
 CLUSTERED_CELLS = 2**23
@@ -86,7 +85,7 @@ def _folds(embeddings: np.ndarray, classes: np.ndarray, seed: int) -> Iterator[t
     # Dealing the samples out class by class stratifies them, and takes classes of any size.
     order = np.random.default_rng(seed).permutation(len(classes))
     order = order[np.argsort(classes[order], kind="stable")]
-    for fold in range(min(FOLDS, len(order), -(-ENOUGH_SCORED * FOLDS // len(order)))):
+    for fold in range(fold_count(len(order))):
         held_out = order[fold::FOLDS]
         with _moved_to_front(held_out, embeddings, classes):
             count = len(held_out)

@@ -49,8 +49,10 @@ def _shipped(kind: str, method: str, name: str, published: bool = False) -> Tabl
         return _shipped(kind, method, f"{name}-paper")
     table = _read(_HERE / kind / f"{name}.toml")
     parent = table.pop("extends", None)
-    if parent == "paper" and name != method:
-        return overlay(_shipped(kind, method, method, published=True), table)
+    if parent in ("default", "paper") and name != method:
+        return overlay(_shipped(kind, method, method, published=parent == "paper"), table)
+    if parent == "default":
+        raise InputError(f"{method!r} is a recipe for any method. Pass it as the recipe.")
     if parent == "paper" or (parent is None and published):
         raise InputError(f"{method!r} has no published settings for {kind}. Choose another method, or no recipe.")
     return overlay(_shipped(kind, method, parent, published) if parent else _EMPTY, table)
@@ -64,13 +66,23 @@ def _read(path: Path) -> Table:
 def overlay(base: Table, changes: Table) -> Table:
     """`base` with `changes` laid over it, table by table."""
     for section, table in changes.items():
-        if section not in SECTIONS:
+        if section == "growth":
+            if not (isinstance(table, list) and all(isinstance(stage, dict) for stage in table)):
+                raise InputError("'growth' is a list of tables. Write each as [[growth]].")
+        elif section not in SECTIONS:
             raise unknown("recipe section", section, SECTIONS)
-        if not isinstance(table, dict):
+        elif not isinstance(table, dict):
             raise InputError(f"{section!r} is a table of settings. Set one of them, as {section}.NAME.")
     base = dict(base)
     if changes.get("encoder", {}).get("kind") not in (None, base["encoder"].get("kind")):
         base["encoder"] = {"shared": base["encoder"].get("shared", False)}  # the other settings do not apply
+        base["growth"] = []
+    # What is set outright no longer grows.
+    fixed = set(_dotted(changes))
+    base["growth"] = [
+        {**stage, "settings": {key: value for key, value in stage.get("settings", {}).items() if key not in fixed}}
+        for stage in base.get("growth", [])
+    ]
     if changes.get("training", {}).keys() & {"epochs", "steps"}:
         base["training"] = {**base["training"], "epochs": 0, "steps": 0}  # a new length replaces the old
     return _merge(base, changes)

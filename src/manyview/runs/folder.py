@@ -11,10 +11,9 @@ from torch import nn
 from manyview import __version__
 from manyview.core.errors import InputError, reading
 from manyview.core.files import check_writable, staged
-from manyview.core.hardware import choose_device
+from manyview.core.hardware import choose_device, seeded
 from manyview.data import kind_module
-from manyview.runs.fitting import seeded
-from manyview.runs.model import Model
+from manyview.runs.model import Model, under
 from manyview.runs.recipe import Recipe
 from manyview.training.loop import History
 
@@ -48,6 +47,7 @@ def save(model: Model, folder: Path, overwrite: bool = False) -> None:
         "method": model.recipe.method,
         "seed": model.seed,
         "steps": model.history.steps,
+        "trained_on": model.trained_on,
         "converged": model.history.converged,
         "recipe": model.recipe.table(),
         "views": description,
@@ -83,16 +83,14 @@ def load(folder: Path, device: str = "auto", layer: str | None = None) -> Model:
                 raise InputError(f"{folder}: its {recipe.encoder_kind} encoder has no layers to choose. Name none.")
             recipe = recipe.changed({"encoder.layer": layer})
         weights = load_file(folder / WEIGHTS)
-        arrays = {name: tensor.numpy() for name, tensor in _under("views.", weights).items()}
+        arrays = {name: tensor.numpy() for name, tensor in under("views.", weights).items()}
         views = kind_module(recipe.kind).VIEWS.restore(config["views"], arrays)
         with seeded(0):
             encoders = recipe.build_encoders(views.shapes)
-        nn.ModuleList(encoders).to(target).eval().load_state_dict(_under("encoders.", weights))
+        nn.ModuleList(encoders).to(target).eval().load_state_dict(under("encoders.", weights))
         log = [json.loads(line) for line in (folder / METRICS).read_text().splitlines()]
         history = History(config["steps"], config["converged"], log)
         state = load_file(folder / STATE)
-        return Model(recipe, views, encoders, config["seed"], history, state, config["interface"])
-
-
-def _under(prefix: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+        return Model(
+            recipe, views, encoders, config["seed"], history, state, config.get("trained_on", ""), config["interface"]
+        )

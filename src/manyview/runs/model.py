@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from manyview import data
-from manyview.core.contracts import Encoder, Samples, Views
+from manyview.core.contracts import Encoder, Views
 from manyview.core.errors import examples, note
+from manyview.core.samples import Samples
 from manyview.runs.recipe import Recipe
 from manyview.training.loop import History
 
@@ -22,11 +23,15 @@ class Model:
     seed: int
     history: History
     training_state: dict[str, torch.Tensor] = field(default_factory=dict)
+    trained_on: str = ""  # a digest of the samples' ids
     interface: dict[str, Any] = field(default_factory=dict)  # what an estimator adds, as JSON
 
     @property
     def width(self) -> int:
         return self.views.embedding_width(self.encoders)
+
+    def term_state(self, name: str) -> dict[str, torch.Tensor]:
+        return under(f"term_state.{name}.", self.training_state)
 
     def read(self, source: Any, settings: Mapping[str, Any] | None = None) -> Samples:
         """Read new data in the way that the training data was read, but for these settings."""
@@ -40,6 +45,10 @@ class Model:
     @torch.no_grad()
     def embed_views(self, samples: Samples) -> dict[str, np.ndarray]:
         return self.views.embed_views(samples, self.encoders)
+
+
+def under(prefix: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
 def read_samples(recipe: Recipe, source: Any) -> Samples:

@@ -1,25 +1,50 @@
-"""Embeddings as files."""
+"""Embeddings and predictions as files."""
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, optional
 from manyview.core.files import check_writable, staged
 
+TABLE_ENDINGS = (".csv", ".parquet")
+EMBEDDING_ENDINGS = (".npz", *TABLE_ENDINGS)
 FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+$)")
 
 
-def check_output(path: Path) -> None:
-    if path.suffix.lower() not in _WRITERS or path.is_dir():
-        raise InputError(f"{path}: the output must be a file whose name ends in {', '.join(_WRITERS)}.")
+def check_output(path: Path, endings: Sequence[str], inputs: Iterable[Path] = ()) -> None:
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise InputError(f"{path}: is also an input, and would be lost. Choose another name for --out.")
+    if path.suffix.lower() not in endings or path.is_dir():
+        raise InputError(f"{path}: the output must be a file whose name ends in {', '.join(endings)}.")
     if path.suffix.lower() == ".parquet":
         optional("pyarrow", "tables", f"{path}: writing Parquet")
     check_writable(path)
+
+
+def write_table(path: Path, frame: pd.DataFrame) -> None:
+    """A frame whose `id` and `label` are users' text."""
+    texts = {name: frame[name].map(str) for name in ("id", "label") if name in frame}
+    with staged(path) as draft:
+        if path.suffix.lower() == ".parquet":
+            frame.assign(**texts).to_parquet(draft, index=False)
+        else:
+            safe = frame.assign(**{name: _as_text(column.tolist()) for name, column in texts.items()})
+            safe.round(6).to_csv(draft, index=False, quoting=csv.QUOTE_NONNUMERIC)
+
+
+def _as_text(cells: list[str]) -> list[str]:
+    if formulas := [cell for cell in cells if FORMULA.match(cell)]:
+        note(
+            f"A spreadsheet would run text such as {examples(formulas, 2)} as a formula, so it gets a leading '. "
+            "The .npz and .parquet formats keep it as it is."
+        )
+    return [f"'{cell}" if FORMULA.match(cell) else cell for cell in cells]
 
 
 def write_embedding(path: Path, ids: Sequence[Any], embedding: np.ndarray) -> None:
@@ -37,23 +62,16 @@ def _write_npz(path: Path, ids: list[str], embedding: np.ndarray) -> None:
 
 
 def _write_csv(path: Path, ids: list[str], embedding: np.ndarray) -> None:
-    if formulas := [id_ for id_ in ids if FORMULA.match(id_)]:
-        note(
-            f"A spreadsheet would run ids such as {examples(formulas, 2)} as formulas, so they get a leading '. "
-            "The .npz and .parquet formats keep them as they are."
-        )
     numbers = ",%.9g" * embedding.shape[1] + "\n"  # nine digits hold a float32 exactly
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(",".join(["id", *_headings(embedding)]) + "\n")
         quoted = csv.writer(file, lineterminator="", quoting=csv.QUOTE_ALL)
-        for id_, row in zip(ids, embedding, strict=True):
-            quoted.writerow([f"'{id_}" if FORMULA.match(id_) else id_])
+        for id_, row in zip(_as_text(ids), embedding, strict=True):
+            quoted.writerow([id_])
             file.write(numbers % tuple(row.tolist()))
 
 
 def _write_parquet(path: Path, ids: list[str], embedding: np.ndarray) -> None:
-    import pandas as pd
-
     frame = pd.DataFrame(embedding, columns=_headings(embedding), copy=False)
     frame.insert(0, "id", ids)
     frame.to_parquet(path, index=False)

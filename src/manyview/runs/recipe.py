@@ -1,7 +1,7 @@
 """A recipe with every setting checked, and the parts that it names."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any, Self
 
@@ -10,8 +10,9 @@ import msgspec
 from manyview import recipes
 from manyview.core.contracts import Encoder, Layout, Shape, Term
 from manyview.core.errors import InputError
-from manyview.core.settings import check, plugin
+from manyview.core.settings import Section, Whole, check, plugin
 from manyview.data import kind_module
+from manyview.training.schedule import Schedule
 from manyview.training.settings import Training
 
 
@@ -23,6 +24,14 @@ def _term_module(name: str) -> ModuleType:
     return plugin("manyview.terms", name, "term")
 
 
+class Growth(Section):
+    """Settings, by dotted key, for runs of at least so many steps on at least so many samples."""
+
+    steps: Whole = 0
+    samples: Whole = 0
+    settings: dict[str, Any] = {}  # noqa: RUF012 - msgspec copies it
+
+
 @dataclass(frozen=True)
 class Recipe:
     kind: str
@@ -32,6 +41,7 @@ class Recipe:
     encoder: Any
     terms: dict[str, Any]
     training: Training
+    growth: list[Growth]
 
     @classmethod
     def resolve(
@@ -66,12 +76,25 @@ class Recipe:
             check(_encoder_module(encoder_kind).Settings, encoder, "encoder"),
             terms,
             check(Training, table["training"], "training"),
+            [check(Growth, stage, "growth") for stage in table.get("growth", [])],
         )
 
     def table(self) -> recipes.Table:
         """Every setting, defaults included."""
         sections = {section: msgspec.to_builtins(getattr(self, section)) for section in recipes.SECTIONS}
-        return {**sections, "encoder": {"kind": self.encoder_kind, **sections["encoder"]}}
+        growth = {"growth": msgspec.to_builtins(self.growth)} if self.growth else {}
+        return {**sections, "encoder": {"kind": self.encoder_kind, **sections["encoder"]}, **growth}
+
+    def growth_for(self, samples: int) -> list[Growth]:
+        """The stages that so many samples allow, from the smallest, which is the recipe as it stands."""
+        stages = [stage for stage in self.growth if stage.samples <= samples and stage.settings]
+        return [Growth(), *sorted(stages, key=lambda stage: stage.steps)]
+
+    def grown(self, samples: int) -> Self:
+        """With the settings for its length and this much data, which then stay."""
+        steps = Schedule(self.training, samples, 0).steps
+        stage = [stage for stage in self.growth_for(samples) if stage.steps <= steps][-1]
+        return replace(self, growth=[]).changed(stage.settings)
 
     def changed(self, settings: Mapping[str, Any]) -> Self:
         table = self.table()
@@ -81,9 +104,8 @@ class Recipe:
         build = _encoder_module(self.encoder_kind).ENCODER
         if not self.encoder.shared:
             return [build(self.encoder, shape) for shape in shapes]
-        if len(set(shapes)) > 1:
-            raise InputError("A shared encoder needs views of one shape. Set encoder.shared = false.")
-        return [build(self.encoder, shapes[0])] * len(shapes)
+        by_shape = {shape: build(self.encoder, shape) for shape in dict.fromkeys(shapes)}
+        return [by_shape[shape] for shape in shapes]
 
     def build_terms(self, layout: Layout) -> dict[str, Term]:
         """The terms that have a weight."""

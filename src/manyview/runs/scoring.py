@@ -1,24 +1,31 @@
 """Scoring a model on samples."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from manyview.core.contracts import Samples
-from manyview.core.errors import InputError, examples
+from manyview.core.errors import InputError, examples, unknown
+from manyview.core.samples import Samples
 from manyview.data import read_labels
+from manyview.evaluation import splits
 from manyview.evaluation.scores import label_scores, retrieval_scores
+from manyview.evaluation.targets import as_flags, as_numbers, task_of
+from manyview.evaluation.task_scores import flag_scores, regression_scores
 from manyview.runs.model import Model
 
-NO_LABELS = "have no labels. Put images in one folder for each class, or pass --labels FILE or --label-column NAME."
+NO_LABELS = "Put images in one folder for each class, or pass --labels FILE or --label-column NAME."
 
 
-def attach_labels(samples: Samples, test: Samples | None, file: Path | None, column: str | None) -> None:
+def attach_labels(samples: Samples, test: Samples | None, file: Path | None, columns: Sequence[str]) -> None:
     """Take labels from a file if one is given. Otherwise a named column must have given some."""
     if file is None:
-        if column and samples.labels is None:
-            raise InputError(f"No table has a column {column!r} with labels. Check its name, or pass --labels FILE.")
+        if columns and samples.labels is None:
+            cause = samples.label_doubt or f"No table has a column {columns[0]!r} with labels."
+            raise InputError(f"{cause} Check the column, or pass --labels FILE.")
         return
     if test is not None and not set(map(str, samples.ids)).isdisjoint(map(str, test.ids)):
         raise InputError(
@@ -26,27 +33,118 @@ def attach_labels(samples: Samples, test: Samples | None, file: Path | None, col
             "Give the samples different ids, or keep the labels with the data."
         )
     for part in filter(None, (samples, test)):
-        part.labels = read_labels(file, part.ids, column)
+        found = [read_labels(file, part.listed_ids or part.ids, column) for column in columns or [""]]
+        part.label(found[0] if len(found) == 1 else np.stack(found, axis=1), columns)
 
 
-def describe_labels(labels: np.ndarray) -> str:
-    counts = Counter(label for label in labels if label is not None)
-    return (
-        f"{counts.total():,} of {len(labels):,} samples are labelled, in {len(counts)} classes "
-        f"({examples(sorted(counts))}). The largest holds {max(counts.values()) / counts.total():.1%}."
-    )
+@dataclass
+class Protocol:
+    """How embeddings of these samples are scored. Every model that is compared is scored by the same one."""
+
+    samples: Samples
+    test: Samples | None = None
+    seed: int = 0
+    task: str | None = None  # classify or regress; by default told from the labels
+    split: str | None = None  # scaffold or random; by default scaffold, where samples have one
+
+    def __post_init__(self) -> None:
+        for name, choices in (("task", ("classify", "regress")), ("split", ("scaffold", "random"))):
+            if getattr(self, name) not in (None, *choices):
+                raise unknown(name, getattr(self, name), choices)
+        if self.samples.labels is None:
+            return
+        self.task = self.task or task_of(self.samples.labels)
+        if self.test is not None and self.test.labels is None:
+            raise no_labels("The test samples", self.test)
+        if self.test is not None and self.test.label_names != self.samples.label_names:
+            raise InputError(
+                f"The labels are {examples(self.samples.label_names)}, and the test samples' are "
+                f"{examples(self.test.label_names)}. Name the columns with --label-column."
+            )
+
+    @cached_property
+    def fixed_split(self) -> splits.Split | None:
+        """The data's own split, or one by scaffold."""
+        if self.test is None and self.split is None and self.samples.held_out is not None:
+            known, test = (np.flatnonzero(self.samples.held_out == side) for side in (False, True))
+            return splits.holding_out(np.random.default_rng(self.seed).permutation(known), test)
+        groups = None if self.test is not None or self.split == "random" else self.samples.groups()
+        if groups is None and self.split == "scaffold":
+            raise InputError("Only molecules without --test can be split by scaffold. Leave out --split.")
+        return None if groups is None else splits.by_group(groups)
+
+    def describe(self) -> str:
+        labels, names = self.samples.labels, self.samples.label_names
+        assert labels is not None
+        labelled = self.samples.labelled().sum()
+        text = f"{labelled:,} of {len(labels):,} samples are labelled" + (f" by {examples(names, 3)}" if names else "")
+        if labels.ndim > 1 or self.task == "regress":
+            kind = "regression" if self.task == "regress" else "yes-or-no"
+            text += f", for {labels.size // len(labels)} {kind} task(s)."
+        else:
+            counts = Counter(label for label in labels if label is not None)
+            text += f", in {len(counts)} classes ({examples(sorted(counts))})."
+            text += f" The largest holds {max(counts.values(), default=0) / max(1, labelled):.1%}."
+        if self.fixed_split:
+            name = "Scaffold" if self.samples.held_out is None else "The data's"
+            text += " {} split: {:,} train, {:,} validation, {:,} test.".format(name, *map(len, self.fixed_split))
+        return text
+
+    def label_scores(self, embedding: np.ndarray, test_embedding: np.ndarray | None = None) -> dict[str, float]:
+        labels, test_labels = self.samples.labels, None if self.test is None else self.test.labels
+        assert labels is not None
+        scores: dict[str, float] = {}
+        if self.task == "classify" and labels.ndim == 1:
+            scores = self._class_scores(
+                (embedding, labels), None if test_labels is None else (test_embedding, test_labels)
+            )
+        labels = labels if test_labels is None else np.concatenate([labels, test_labels])
+        targets = as_numbers(labels) if self.task == "regress" else as_flags(labels)
+        if targets is None:
+            if not scores:
+                raise InputError("Several label columns must each be numbers, or each have two classes. Name one.")
+            return scores
+        joined = embedding if test_embedding is None else np.vstack([embedding, test_embedding])
+        probe = regression_scores if self.task == "regress" else flag_scores
+        if not (scores := probe(joined, targets, self._splits(targets)) | scores):
+            raise InputError(
+                "No task has both classes in each part of the split. Give more samples, or --split random."
+            )
+        return scores
+
+    def _class_scores(self, data: tuple, test: tuple | None) -> dict[str, float]:
+        if split := self.fixed_split:
+            known = np.concatenate([split.train, split.validation])
+            data, test = (tuple(part[rows] for part in data) for rows in (known, split.test))
+        return label_scores(data, test, self.seed)
+
+    def _splits(self, targets: np.ndarray) -> list[splits.Split]:
+        if self.fixed_split:
+            return [self.fixed_split]
+        labelled = np.flatnonzero(~np.isnan(targets).all(1))
+        if self.test is None:
+            return [splits.Split(*(labelled[rows] for rows in fold)) for fold in splits.folds(len(labelled), self.seed)]
+        known, test = np.split(labelled, [labelled.searchsorted(len(self.samples.ids))])
+        return [splits.holding_out(np.random.default_rng(self.seed).permutation(known), test)]
+
+    def score(self, model: Model) -> dict[str, float]:
+        """Every score that the samples allow: probes and clustering with labels, and retrieval across views."""
+        scores: dict[str, float] = {}
+        if self.samples.labels is not None:
+            scores = self.label_scores(*(model.embed(part) for part in (self.samples, self.test) if part is not None))
+        if model.views.comparable:
+            scores |= retrieval_scores(model.embed_views(self.test or self.samples), self.seed)
+        if not scores:
+            raise no_labels("The samples", self.samples)
+        return scores
 
 
-def evaluate(model: Model, samples: Samples, test: Samples | None = None, seed: int = 0) -> dict[str, float]:
-    """Every score that the samples allow: probes and clustering with labels, and retrieval across views."""
-    scores: dict[str, float] = {}
-    if samples.labels is not None:
-        if test is not None and test.labels is None:
-            raise InputError(f"The test samples {NO_LABELS}")
-        held_out = None if test is None or test.labels is None else (model.embed(test), test.labels)
-        scores = label_scores((model.embed(samples), samples.labels), held_out, seed)
-    if model.views.comparable:
-        scores |= retrieval_scores(model.embed_views(test or samples), seed)
-    if not scores:
-        raise InputError(f"The samples {NO_LABELS}")
-    return scores
+def no_labels(who: str, samples: Samples) -> InputError:
+    if samples.label_doubt:
+        return InputError(f"{samples.label_doubt} Name the labels with --label-column, once for each task.")
+    return InputError(f"{who} have no labels. {NO_LABELS}")
+
+
+def shown(name: str, score: float) -> str:
+    """Errors are in the labels' units, and other scores are shares."""
+    return f"{score:.4g}" if "rmse" in name else f"{score:.1%}"

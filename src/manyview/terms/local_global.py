@@ -1,9 +1,10 @@
-"""Deep InfoMax (Hjelm et al., 2019): each position of a view's map against the view's own vector."""
+"""Deep InfoMax (Hjelm et al., 2019) and InfoGraph: each position of a map, or node, against the view's vector."""
 
 import torch
 from torch import Tensor, nn
 
 from manyview.core.contracts import Layout, Step, Term, TermSettings
+from manyview.core.errors import InputError
 from manyview.core.layers import perceptron
 from manyview.core.settings import Count
 from manyview.losses import local_global_jsd
@@ -16,15 +17,19 @@ class Settings(TermSettings):
 class LocalGlobal(Term):
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
-        layout.require_maps("local_global")
+        if any(len(shape) == 1 for shape in layout.inputs):
+            raise InputError("The local_global term needs feature maps or nodes. Use it on images or graphs.")
         self.networks = nn.ModuleList(perceptron((low[0], *settings.hidden, layout.width)) for low in layout.low)
 
     def forward(self, step: Step) -> Tensor:
         values = []
-        for network, (low, high) in zip(self.networks, step.features, strict=True):
-            positions = low.float().flatten(2).mT
-            owners = torch.arange(len(low), device=low.device).repeat_interleave(positions.shape[1])
-            values.append(local_global_jsd(network(positions.flatten(0, 1)), high, owners))
+        for network, inputs, (low, high, nodes, _) in zip(self.networks, step.batch.inputs, step.features, strict=True):
+            if nodes is None:
+                parts = low.float().flatten(2).mT.flatten(0, 1)
+                owners = torch.arange(len(low), device=low.device).repeat_interleave(len(parts) // len(low))
+            else:
+                parts, owners = nodes, inputs.owners
+            values.append(local_global_jsd(network(parts), high, owners))
         return torch.stack(values).sum()
 
 

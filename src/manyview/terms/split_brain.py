@@ -1,4 +1,4 @@
-"""Split-Brain (Zhang et al., 2017), by regression: each view's map predicts the other views' pixels."""
+"""Split-Brain (Zhang et al., 2017), by regression: each view's low-level features predict the other views' inputs."""
 
 import torch
 from torch import Tensor, nn
@@ -9,26 +9,48 @@ from manyview.core.settings import Count
 
 
 class Settings(TermSettings):
-    detail: Count = 2  # each position of the map predicts this many pixels a side
+    detail: Count = 2  # of images: each position of the map predicts this many pixels a side
 
 
 class SplitBrain(Term):
+    """Where some views are graphs, they predict the rows, and are not predicted themselves. Without rows it is 0."""
+
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
-        layout.require_maps("split_brain")
-        channels = sum(shape[0] for shape in layout.inputs)
+        views = range(len(layout.inputs))
+        graphs = [view for view in views if len(layout.inputs[view]) == 2]
+        self.targets = {
+            view: [other for other in views if other != view and other not in graphs] for view in graphs or views
+        }
+        self.targets = {view: others for view, others in self.targets.items() if others}
+        self.cells = settings.detail**2 if len(layout.low[0]) == 3 else 1
         self.decoders = nn.ModuleList(
-            nn.Linear(low[0], (channels - own[0]) * settings.detail**2)
-            for low, own in zip(layout.low, layout.inputs, strict=True)
+            nn.Linear(layout.low[view][0], self.cells * sum(layout.inputs[other][0] for other in others))
+            for view, others in self.targets.items()
         )
+        for weight in self.decoders.parameters() if graphs else ():
+            nn.init.zeros_(weight)  # a fingerprint's counts are small, and random guesses would swamp them
 
     def forward(self, step: Step) -> Tensor:
-        inputs, values = step.batch.inputs, []
-        for view, (decoder, features) in enumerate(zip(self.decoders, step.features, strict=True)):
-            guess = pixel_shuffle(decoder(features.low.float().movedim(1, -1)).movedim(-1, 1), self.settings.detail)
-            others = torch.cat(inputs[:view] + inputs[view + 1 :], dim=1)
-            values.append(mse_loss(guess, adaptive_avg_pool2d(others, (guess.shape[2], guess.shape[3]))))
-        return torch.stack(values).sum()
+        values = []
+        for decoder, (view, others) in zip(self.decoders, self.targets.items(), strict=True):
+            guess, inputs = (
+                decoder(step.features[view].low.float().movedim(1, -1)),
+                [step.batch.inputs[n] for n in others],
+            )
+            if guess.ndim == 2:
+                values += map(_unexplained, guess.split([rows.shape[1] for rows in inputs], dim=1), inputs)
+            else:
+                guess = pixel_shuffle(guess.movedim(-1, 1), self.settings.detail)
+                values.append(
+                    mse_loss(guess, adaptive_avg_pool2d(torch.cat(inputs, dim=1), (guess.shape[2], guess.shape[3])))
+                )
+        return sum(values, step.features[0].high.new_zeros(()))
+
+
+def _unexplained(guess: Tensor, rows: Tensor) -> Tensor:
+    """As a share of the rows' variance, so that views count alike whatever their width."""
+    return mse_loss(guess, rows) / (rows.var(0, correction=0).mean() + 1e-6)
 
 
 TERM = SplitBrain

@@ -43,7 +43,7 @@ def train(trainer: Trainer, classes: Tensor | None, verbose: bool) -> History:
 def seconds_per_step(trainer: Trainer, allowance: float) -> float:
     """Time a trainer's first steps for about `allowance` seconds. It is not fit for use afterwards."""
     durations: list[float] = []
-    while len(durations) < 2 or (sum(durations) < allowance and len(durations) < 40):
+    while len(durations) < 2 or (sum(durations) < allowance and len(durations) < 24):
         started = time.perf_counter()
         float(trainer.step(len(durations))[0]["loss"])
         durations.append(time.perf_counter() - started)

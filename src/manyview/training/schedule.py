@@ -24,6 +24,7 @@ class Schedule:
     settings: Training
     samples: int
     seed: int
+    rows: Tensor | None = None  # the samples to train on, if not all
     _shuffled: dict[int, Tensor] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -51,7 +52,7 @@ class Schedule:
         epoch, place = divmod(step, self.steps_per_epoch)
         if epoch not in self._shuffled:
             order = torch.randperm(self.samples, generator=generator_for(self.seed, "epoch", epoch))
-            self._shuffled = {epoch: order}
+            self._shuffled = {epoch: order if self.rows is None else self.rows[order]}
         return self._shuffled[epoch][place * self.batch_size : (place + 1) * self.batch_size]
 
     def rate_scale(self, step: int) -> float:

@@ -30,8 +30,12 @@ class Trainer(nn.Module):
         """Take step `number`. Returns each term's value with their weighted sum, `loss`, and what they saw."""
         generator = generator_for(self.schedule.seed, "step", number)
         batch = self.source.batch(self.schedule.index(number), generator)
+        self.source.expect(self.schedule.index(number + 1))
+        with autocast(self.device, self.dtype):
+            for term in self.terms.values():
+                batch = term.augment(batch, generator)
         features = self.encode(batch)
-        fixed = Step(batch, [Features(low.detach(), high.detach()) for low, high in features], generator)
+        fixed = Step(batch, [Features(view.low.detach(), view.high.detach()) for view in features], generator)
         for term in self.terms.values():
             term.prepare(fixed)
         values = {name: term(Step(batch, features, generator)) for name, term in self.terms.items()}
@@ -46,7 +50,7 @@ class Trainer(nn.Module):
     def encode(self, batch: Batch) -> list[Features]:
         with autocast(self.device, self.dtype):
             outputs = [encoder(view) for encoder, view in zip(self.encoders, batch.inputs, strict=True)]
-        return [Features(low, high.float()) for low, high in outputs]
+        return [features._replace(high=features.high.float()) for features in outputs]
 
 
 def _optimizers(

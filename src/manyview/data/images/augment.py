@@ -1,12 +1,13 @@
 """Augmentation of a whole batch at once, in which each image has its own parameters."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from manyview.data.images.colour import matrix, mix
-from manyview.data.images.settings import Settings
+from manyview.data.images.settings import Augmentation
 
 WIDEST_ASPECT = 4 / 3
 JITTERED_SHARE = 0.8
@@ -17,29 +18,45 @@ def _draw(count: int, images: Tensor, generator: torch.Generator) -> Tensor:
     return torch.rand(count, len(images), generator=generator).to(images.device, non_blocking=True)
 
 
-def crop(images: Tensor, side: int, settings: Settings, generator: torch.Generator) -> Tensor:
+class Windows(NamedTuple):
+    """A rectangle in each image, where the image spans -1 to 1. A negative width mirrors it."""
+
+    x: Tensor
+    y: Tensor
+    half_width: Tensor
+    half_height: Tensor
+
+    @classmethod
+    def draw(cls, images: Tensor, settings: Augmentation, generator: torch.Generator) -> "Windows":
+        area, aspect, left, top, flip = _draw(5, images, generator)
+        scale = (settings.min_area + (1 - settings.min_area) * area).sqrt()
+        stretch = (math.log(WIDEST_ASPECT) * (aspect - 0.5)).exp()
+        width, height = (scale * stretch).clamp_max(1), (scale / stretch).clamp_max(1)
+        mirror = torch.where(flip < 0.5 * settings.flip, -1, 1)
+        return cls((1 - width) * (2 * left - 1), (1 - height) * (2 * top - 1), width * mirror, height)
+
+    def cut(self, images: Tensor, height: int, width: int) -> Tensor:
+        """What they show, resized to so many pixels."""
+        down, across = ((torch.arange(side, device=images.device) * 2 + 1) / side - 1 for side in (height, width))
+        grid = images.new_empty(len(images), height, width, 2)
+        grid[..., 0] = (self.half_width.outer(across) + self.x[:, None])[:, None, :]
+        grid[..., 1] = (self.half_height.outer(down) + self.y[:, None])[:, :, None]
+        return torch.nn.functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def crop(images: Tensor, side: int, settings: Augmentation, generator: torch.Generator) -> Tensor:
     """Random crops, resized to `side` pixels and perhaps mirrored."""
-    area, aspect, left, top, flip = _draw(5, images, generator)
-    scale = (settings.min_area + (1 - settings.min_area) * area).sqrt()
-    stretch = (math.log(WIDEST_ASPECT) * (aspect - 0.5)).exp()
-    width, height = (scale * stretch).clamp_max(1), (scale / stretch).clamp_max(1)
-    mirror = torch.where(flip < 0.5 * settings.flip, -1, 1)
-    # The crop's pixel centres, where the image spans -1 to 1.
-    centres = (torch.arange(side, device=images.device) * 2 + 1) / side - 1
-    grid = images.new_empty(len(images), side, side, 2)
-    grid[..., 0] = ((width * mirror).outer(centres) + ((1 - width) * (2 * left - 1))[:, None])[:, None, :]
-    grid[..., 1] = (height.outer(centres) + ((1 - height) * (2 * top - 1))[:, None])[:, :, None]
-    return torch.nn.functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    return Windows.draw(images, settings, generator).cut(images, side, side)
 
 
-def jitter_bands(images: Tensor, settings: Settings, generator: torch.Generator) -> Tensor:
+def jitter_bands(images: Tensor, settings: Augmentation, generator: torch.Generator) -> Tensor:
     """Brightness and contrast, for bands that are not colours."""
     draws = _draw(3, images, generator)[..., None, None, None]
     brightness, contrast = 1 + settings.jitter / 2 * (draws[0] < JITTERED_SHARE) * (2 * draws[1:] - 1)
     return images.mean((2, 3), keepdim=True).lerp(images, contrast).mul_(brightness)
 
 
-def jitter_colours(images: Tensor, settings: Settings, generator: torch.Generator) -> Tensor:
+def jitter_colours(images: Tensor, settings: Augmentation, generator: torch.Generator) -> Tensor:
     """Brightness, contrast, saturation, hue and grayscale, as one affine map of each image's colours."""
     draws = _draw(6, images, generator)
     jittered, grey = draws[0] < JITTERED_SHARE, draws[1] < settings.grayscale

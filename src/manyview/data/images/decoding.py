@@ -44,6 +44,27 @@ def decode(item: Any, size: int, as_bands: bool = False) -> np.ndarray:
     return _from_tiff(item, size, as_bands)
 
 
+def decode_whole(path: str, width: int, height: int) -> np.ndarray:
+    """The upright picture in 8-bit RGB, resized to fit the top left of a grey canvas."""
+    try:
+        with Image.open(path) as image:
+            image.draft(None, (max(width, height),) * 2)
+            ImageOps.exif_transpose(image, in_place=True)
+            deep = image.mode == "I" or image.mode.startswith("I;16")
+            picture = _as_rgb(Image.fromarray((_deep_grey(image) >> 8).astype(np.uint8)) if deep else image)
+            return np.asarray(ImageOps.pad(picture, (width, height), Image.Resampling.BILINEAR, "grey", (0, 0)))
+    except Image.DecompressionBombError as error:
+        raise _too_large(path) from error
+    except UnidentifiedImageError:
+        raise ValueError("not an image") from None
+
+
+def upright_size(path: str) -> tuple[int, int]:
+    with Image.open(path) as image:
+        turned = image.getexif().get(ORIENTATION, 1) > 4 and image.format != "TIFF"  # whose size is upright already
+        return (image.height, image.width) if turned else image.size
+
+
 def shorter_side(item: Any) -> int:
     """Without decoding, where the form allows."""
     if not isinstance(item, str):
@@ -103,9 +124,13 @@ def _from_pillow(image: Image.Image, size: int) -> np.ndarray:
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
         return _from_array(_deep_grey(image)[..., None], size)
+    return np.asarray(_resize(_as_rgb(image), size))
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, WHITE), image.convert("RGBA"))
-    return np.asarray(_resize(image if image.mode == "RGB" else image.convert("RGB"), size))
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _deep_grey(image: Image.Image) -> np.ndarray:

@@ -11,7 +11,7 @@ from manyview.core.errors import InputError, note, unknown
 from manyview.data.images.augment import crop, jitter_bands, jitter_colours
 from manyview.data.images.colour import COLOUR_VIEWS
 from manyview.data.images.reading import Images
-from manyview.data.images.settings import Settings
+from manyview.data.images.settings import Augmentation, Settings
 
 DEFAULT_COLOURS = ("rgb", "l", "ab")
 DEFAULT_GROUPS = 3
@@ -41,7 +41,7 @@ class Lens:
         mean, spread = (images.new_tensor(values)[:, None, None] for values in (self.mean, self.spread))
         return (images[:, self.bands] - mean) / spread
 
-    def augment(self, images: Tensor, side: int, settings: Settings, generator: torch.Generator) -> Tensor:
+    def augment(self, images: Tensor, side: int, settings: Augmentation, generator: torch.Generator) -> Tensor:
         """An augmentation of the whole image, for `show`."""
         crops = crop(images, side, settings, generator)
         return (jitter_bands if self.bands else jitter_colours)(crops, settings, generator)

@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from manyview.core.contracts import Samples
 from manyview.core.errors import InputError, examples, note
+from manyview.core.samples import Samples
+from manyview.data._folders import folder_labels
 from manyview.data.images.decoding import decode, shorter_side
-from manyview.data.images.folders import find_images, folder_labels, match_folders
+from manyview.data.images.folders import find_images, match_folders
 from manyview.data.images.pixels import convert, decode_all
 from manyview.data.images.published import packed_files, read_packed, validation_labels
-from manyview.data.images.settings import SMALLEST_SIZE, Settings
+from manyview.data.images.settings import Settings
 
 SIZE_SAMPLE = 64
-THREADED_FROM_BYTES = 20_000  # for smaller files, threads only contend for the interpreter
+BYTES_AT_ONCE = 2**19  # of files, for one core: enough to repay handing them over
 
 
 @dataclass
@@ -59,7 +60,7 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
     from_files = isinstance(data, list) and bool(data) and isinstance(data[0], Path)
     listing = _list_files(data, schema) if from_files else _list_memory(data)
     first = listing.sequences[0]
-    size = schema.size if schema else _typical_size(first, settings.max_size)
+    size = schema.size if schema else max(settings.min_size, _typical_size(first, settings.max_size))
 
     def decode_sample(number: int) -> np.ndarray:
         if not listing.folders:
@@ -67,10 +68,9 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
         parts = [_decode_parallel(files[number], size) for files in listing.sequences]
         return np.concatenate([convert(part, np.result_type(*parts)) for part in parts], axis=2)
 
-    pixels, failures = decode_all(len(listing.ids), decode_sample, threaded=from_files and _are_large(first))
-    skipped = {str(listing.ids[number]): cause for number, cause in failures.items()}
-    if skipped and not (from_files and len(pixels)):
-        name, cause = next(iter(skipped.items()))
+    pixels, failures = decode_all(len(listing.ids), decode_sample, _files_at_once(first) if from_files else 0)
+    if failures and not (from_files and len(pixels)):
+        name, cause = next((listing.ids[number], cause) for number, cause in failures.items())
         where = f"{data[0]}: none of the images can be read. For example, {name}" if from_files else f"Image {name}"
         raise InputError(f"{where}: {cause}.")
     if schema and pixels.shape[1] != schema.channels:
@@ -79,10 +79,11 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
         if listing.folders:
             raise InputError("The model takes one folder. To score on a second, pass it as --test.")
         raise InputError(f"The model takes {schema.channels} bands, and these images have {pixels.shape[1]}.")
-    kept = [number for number in range(len(listing.ids)) if number not in failures]
-    labels = np.array(listing.labels, object)[kept] if any(listing.labels) else None
-    ids, skipped = [listing.ids[number] for number in kept], listing.skipped | skipped
-    return Images(ids, pixels, listing.folders, labels=labels, skipped=skipped, numbered=not from_files)
+    labels = np.array(listing.labels, object) if any(listing.labels) else None
+    images = Images(
+        listing.ids, pixels, listing.folders, labels=labels, skipped=listing.skipped, numbered=not from_files
+    )
+    return images.without(failures)
 
 
 def _decode_parallel(file: str, size: int) -> np.ndarray:
@@ -137,9 +138,9 @@ def _spread(items: Sequence[Any]) -> list[Any]:
     return [_picture(items[number]) for number in range(0, len(items), max(1, len(items) // SIZE_SAMPLE))]
 
 
-def _are_large(items: Sequence[Any]) -> bool:
+def _files_at_once(items: Sequence[Any]) -> int:
     sizes = [os.lstat(item).st_size for item in _spread(items) if isinstance(item, str)]
-    return bool(sizes) and statistics.mean(sizes) > THREADED_FROM_BYTES
+    return 1 + int(BYTES_AT_ONCE // (1 + statistics.mean(sizes))) if sizes else 0
 
 
 def _typical_size(items: Sequence[Any], largest: int) -> int:
@@ -147,4 +148,4 @@ def _typical_size(items: Sequence[Any], largest: int) -> int:
     for item in _spread(items):
         with suppress(Exception):  # decoding reports what is wrong with it
             sides.append(shorter_side(item))
-    return max(SMALLEST_SIZE, min(statistics.median_low(sides or [0]), largest))
+    return min(statistics.median_low(sides or [0]), largest)

@@ -6,17 +6,21 @@ from msgspec import Meta, field
 
 from manyview.core.settings import Fraction, Section, Whole
 
-SMALLEST_SIZE = 16
+Size = Annotated[int, Meta(ge=16, le=1024)]
 
 
-class Settings(Section):
-    views: tuple[str, ...] = ()  # if empty: rgb, l and ab, or else every group of bands or parallel folder
-    bands: dict[str, tuple[Whole, ...]] = field(default_factory=dict)  # views of your own, by band numbers from 0
-    # Images are cut to their central square, at their typical size or this many pixels if that is less.
-    max_size: Annotated[int, Meta(ge=SMALLEST_SIZE, le=1024)] = 64
-    crop: Annotated[float, Meta(ge=0.25, le=1)] = 0.75  # a training crop's side, as a share of that size
+class Augmentation(Section):
+    crop: Annotated[float, Meta(ge=0.25, le=1)] = 0.75  # a training crop's side, as a share of the image's
     min_area: Annotated[float, Meta(gt=0, le=1)] = 0.25  # the least of the image that a crop covers
     flip: bool = True
     jitter: Fraction = 0.4  # brightness, contrast and saturation vary by this much, hue by a quarter of it
     grayscale: Fraction = 0.0  # the share of crops that lose their colour
     shared_crop: bool = False  # whether a sample's views all come from one augmentation
+
+
+class Settings(Augmentation):
+    views: tuple[str, ...] = ()  # if empty: rgb, l and ab, or else every group of bands or parallel folder
+    bands: dict[str, tuple[Whole, ...]] = field(default_factory=dict)  # views of your own, by band numbers from 0
+    # Images are cut to their central square, at their typical size within these limits.
+    min_size: Size = 16
+    max_size: Size = 64

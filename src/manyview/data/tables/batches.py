@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.core.contracts import Batch, Source
+from manyview.core.contracts import Batch, Job, Source
 from manyview.data.tables.inputs.reading import Tables
 from manyview.data.tables.space.neighbours import Neighbours
 
@@ -23,7 +23,7 @@ class Rows(Source):
     mixing: list[Tensor]
     noise: dict[int, Tensor]  # its scale, for the views that get any
     neighbours: Neighbours | None
-    device: torch.device
+    job: Job
 
     def __post_init__(self) -> None:
         self.paired = self.neighbours is not None
@@ -33,10 +33,7 @@ class Rows(Source):
         return len(self.samples.ids)
 
     def batch(self, index: Tensor, generator: torch.Generator) -> Batch:
-        if len(self.reference) == len(self):
-            views = [view[self.position[index]] for view in self.cached]
-        else:
-            views = list(map(torch.from_numpy, self.coordinates_of(index.numpy())))
+        views = self._coordinates(index)
         if self.neighbours:
             drawn = self.neighbours.draw(torch.cat(views, dim=1), self.position[index], generator)
             views = [torch.cat([view, cached[drawn]]) for view, cached in zip(views, self.cached, strict=True)]
@@ -46,11 +43,19 @@ class Rows(Source):
             inputs[view].addcmul_(torch.randn(inputs[view].shape, generator=generator), scale)
         return self._on_device(inputs, index)
 
-    def overview(self) -> Batch:
-        return self._on_device(self._mixed(self.cached), self.reference)
+    def plain(self, index: Tensor) -> Batch:
+        return self._on_device(self._mixed(self._coordinates(index)), index)
+
+    def overview_index(self) -> Tensor:
+        return self.reference
+
+    def _coordinates(self, index: Tensor) -> list[Tensor]:
+        if (places := self.position[index]).min() >= 0:
+            return [view[places] for view in self.cached]
+        return list(map(torch.from_numpy, self.coordinates_of(index.numpy())))
 
     def _mixed(self, views: list[Tensor]) -> list[Tensor]:
         return [view @ mixing for view, mixing in zip(views, self.mixing, strict=True)]
 
     def _on_device(self, inputs: list[Tensor], index: Tensor) -> Batch:
-        return Batch([view.to(self.device, non_blocking=True) for view in inputs], index.to(self.device))
+        return Batch([view.to(self.job.device, non_blocking=True) for view in inputs], index.to(self.job.device))

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from manyview.core.contracts import Encoder, Job, Shape, Source, Views
+from manyview.core.contracts import Encoder, Job, Shape, Source, Views, shuffled
+from manyview.core.errors import InputError, examples
 from manyview.data.tables.batches import Rows
 from manyview.data.tables.inputs.reading import Tables
 from manyview.data.tables.inputs.schema import Schema
@@ -52,7 +53,7 @@ class TableViews(Views):
     def _fit(cls, samples: Tables, settings: Settings, job: Job) -> tuple[Self, Source]:
         rank = None if settings.rank == "all" else max(settings.rank, 2 * job.components)
         reductions = [Reduction.fit(samples.held(name)[0], settings.scaling, rank, job.seed) for name in samples.tables]
-        reference = np.random.default_rng(job.seed).permutation(len(samples.ids))[:REFERENCE_SAMPLES]
+        reference = shuffled(len(samples.ids), job.seed)[:REFERENCE_SAMPLES].numpy()
         coordinates, present = coordinates_of(samples, samples.schema.names, reductions, reference)
         agreement = Agreement.measure(coordinates, present) if settings.neighbours else None
         completion = Completion.fit(coordinates, present)
@@ -75,8 +76,18 @@ class TableViews(Views):
             list(map(torch.from_numpy, mixing)),
             {view: settings.noise * scale for view, scale in enumerate(noise) if settings.noise},
             neighbours,
-            job.device,
+            job,
         )
+
+    def source(self, samples: Tables, settings: Settings, job: Job) -> Source:
+        if lacking := [name for name in self.names if name not in samples.tables]:
+            raise InputError(f"Training needs all of the run's views. Add {examples(lacking)}.")
+        reference, mixing = (
+            shuffled(len(samples.ids), job.seed)[:REFERENCE_SAMPLES],
+            list(map(torch.from_numpy, self.mixing)),
+        )
+        cached = list(map(torch.from_numpy, self._completed(samples, reference.numpy())))
+        return Rows(samples, partial(self._completed, samples), reference, cached, mixing, {}, None, job)
 
     def finish(self, source: Rows, encoders: Sequence[Encoder]) -> None:
         """Turn the embedding to its principal axes, which changes no distance, and relate it to the columns."""

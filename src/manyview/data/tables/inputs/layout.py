@@ -60,6 +60,11 @@ def detect(lines: list[str], origin: str, has_text: bool = False) -> Layout:
     return Layout(separator, rows[first][0], width, header)
 
 
+def separator_of(lines: list[str]) -> str:
+    """Of a table whose cells may be words."""
+    return _separate(lines, has_text=True)[0]
+
+
 def _separate(lines: list[str], has_text: bool) -> tuple[str, list[tuple[int, Row]], int]:
     """The first separator that cuts most of the lower lines, with its rows and their usual width."""
     for separator in SEPARATORS[: -1 if has_text else None]:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.core.contracts import Samples
 from manyview.core.errors import InputError, examples, unknown
+from manyview.core.samples import Samples
 from manyview.data.tables.inputs.columns import as_numbers, match_columns, refuse_labels
 from manyview.data.tables.inputs.joining import join
 from manyview.data.tables.inputs.orientation import orient, orient_like

@@ -1,0 +1,51 @@
+"""manyview finetune"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from manyview.cli import _options as options
+from manyview.core.errors import InputError
+
+
+def finetune(
+    run: options.Run,
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="RUN2", help="The run folder to make.")],
+    task: Annotated[
+        str, Option(metavar="classify|detect", help="Classes of samples, or boxes in pictures.")
+    ] = "classify",
+    labels: options.Labels = None,
+    epochs: options.Epochs = None,
+    minutes: options.Minutes = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    changes: options.Changes = None,
+    overwrite: options.Overwrite = False,
+    id_column: options.IdColumn = None,
+    label_column: options.LabelColumn = None,
+    smiles_column: options.SmilesColumn = None,
+) -> None:
+    """Train a run further on the samples that have labels, to classify or to detect."""
+    started = time.perf_counter()
+    settings = options.parse_changes(changes) | options.given({"training.epochs": epochs})
+    settings |= options.column_settings(id_column, None if labels else label_column, None, None, smiles_column)
+
+    from manyview.runs import fitting, folder, scoring
+    from manyview.transfer import finetuning
+
+    if out.resolve() == run.resolve():
+        raise InputError(f"{out}: is the run to start from, and would be lost. Choose another name for --out.")
+    deadline, start = fitting.deadline_for(minutes, settings, started), folder.load(run, device)
+    recipe = finetuning.recipe_for(start, task, settings)
+    folder.check_free(out, overwrite)
+    samples = finetuning.read_for(start, recipe, data)
+    scoring.attach_labels(samples, None, labels, label_column or [])
+    model = finetuning.finetune(start, samples, recipe, seed, device, deadline, verbose=True)
+    folder.save(model, out, overwrite)
+    print(
+        f"Saved {out}: {len(samples.taught()):,} labelled samples, {len(samples.class_names())} classes, "
+        f"{model.history.steps:,} steps, {time.perf_counter() - started:.1f} s."
+    )

@@ -1,0 +1,52 @@
+"""Reading files on every core."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+MOST_WORKERS = 16
+_inherited: dict[str, Callable[[range], Any]] = {}
+
+
+def in_chunks(job: Callable[[range], Result], count: int, size: int, parallel: bool = True) -> Iterator[Result]:
+    """`job` on each run of `size` numbers below `count`, in order. It must not use torch, whose threads do not fork."""
+    chunks = [range(start, min(count, start + size)) for start in range(0, count, size)]
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    workers = min(cores, MOST_WORKERS, len(chunks))
+    if workers < 2 or not parallel:
+        yield from map(job, chunks)
+        return
+    pool: Executor
+    # Readers hold the interpreter's lock, so they need processes. Only forked ones start without importing anew.
+    if sys.platform == "linux" and not multiprocessing.current_process().daemon:
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (job,))
+        job = _run_inherited
+    else:
+        pool = ThreadPoolExecutor(workers)
+    try:
+        yield from pool.map(job, chunks)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(job: Callable[[range], Any]) -> None:
+    _inherited["job"] = job
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
+
+
+def _run_inherited(chunk: range) -> Any:
+    return _inherited["job"](chunk)

@@ -1,0 +1,83 @@
+"""Data as it was read: ids, labels, and what was skipped."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from manyview.core.errors import InputError
+
+
+class Boxes(NamedTuple):
+    """Of one picture, in its own pixels. The `vague` ones are neither learned nor scored."""
+
+    corners: np.ndarray  # (k, 4): xmin, ymin, xmax, ymax
+    names: np.ndarray
+    vague: np.ndarray
+
+    @property
+    def sides(self) -> np.ndarray:
+        """Of squares with the same areas."""
+        return np.sqrt((self.corners[:, 2:] - self.corners[:, :2]).prod(1))
+
+
+@dataclass
+class Samples:
+    """Data as it was read. Each kind of data extends this with its content.
+
+    `labels` is text, (n,) or (n, tasks), with None where one is missing. `skipped` maps an unreadable
+    sample's id to the cause.
+    """
+
+    kind: ClassVar[str]
+    ids: Sequence[Any]
+    labels: np.ndarray | None = field(default=None, kw_only=True)
+    skipped: dict[str, str] = field(default_factory=dict, kw_only=True)
+    numbered: bool = field(default=False, kw_only=True)  # whether the ids are only positions, as in an array
+    label_names: list[str] = field(default_factory=list, kw_only=True)  # the columns that the labels came from
+    label_doubt: str = field(default="", kw_only=True)  # why there are no labels, if there might have been
+    listed_ids: list[Any] = field(default_factory=list, kw_only=True)  # with the skipped ones in their places
+    held_out: np.ndarray | None = field(default=None, kw_only=True)  # which ones the data's own split keeps for testing
+    boxes: list[Boxes | None] = field(default_factory=list, kw_only=True)  # None for a picture without annotation
+
+    def labelled(self) -> np.ndarray:
+        if self.boxes or self.labels is None:
+            return np.array([own is not None for own in self.boxes or [None] * len(self.ids)])
+        return np.not_equal(self.labels, np.array(None)).reshape(len(self.ids), -1).any(1)
+
+    def taught(self) -> np.ndarray:
+        """The positions of the samples that fine-tuning learns from."""
+        return np.flatnonzero(self.labelled() & (True if self.held_out is None else ~self.held_out))
+
+    def class_names(self) -> list[str]:
+        """In the order of their numbers."""
+        if self.boxes:
+            return sorted({name for own in self.boxes if own for name in own.names})
+        return [] if self.labels is None else sorted(set(self.labels.ravel()) - {None})
+
+    def digest(self, rows: Iterable[int]) -> str:
+        """Tells one list of ids from another without holding them."""
+        return hashlib.sha256(ascii([str(self.ids[row]) for row in rows]).encode()).hexdigest()
+
+    def groups(self) -> Sequence[str] | None:
+        """Each sample's family, such as a molecule's scaffold, if a probe should be tested on new ones."""
+        return None
+
+    def without(self, failures: dict[int, str]) -> Self:
+        """Skip the samples at these positions, which the content never held, for these causes."""
+        if failures:
+            self.listed_ids, kept = list(self.ids), [n for n in range(len(self.ids)) if n not in failures]
+            self.skipped |= {str(self.ids[number]): cause for number, cause in failures.items()}
+            self.ids, self.labels = [self.ids[n] for n in kept], None if self.labels is None else self.labels[kept]
+            self.held_out = None if self.held_out is None else self.held_out[kept]
+        return self
+
+    def label(self, labels: np.ndarray, names: Sequence[str] = ()) -> None:
+        """Take a label for each sample. Skipped samples may have one too, in their places."""
+        if len(labels) == len(self.listed_ids):
+            labels = labels[[str(id_) not in self.skipped for id_ in self.listed_ids]]
+        if len(labels) != len(self.ids):
+            raise InputError(f"Got {len(labels)} labels for {len(self.listed_ids or self.ids)} samples. Give one each.")
+        self.labels, self.label_names = labels, list(names)

@@ -1,0 +1,65 @@
+"""The embedding that images and clips share: each view's pooled map, side by side and centred."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from manyview.core.contracts import Encoder, Job, Source, Views
+
+# Batches are sized in pixels, so that memory does not depend on the images' size.
+EMBED_PIXELS = 128 * 32 * 32
+OVERVIEW_PIXELS = 1024 * 32 * 32
+
+
+class MapViews(Views):
+    centres: dict[str, np.ndarray]  # the mean embedding at each layer
+
+    def shown_by(self, view: int) -> str:
+        """What a view shows without augmentation. A second one that shows the same to an encoder would add nothing."""
+        return self.names[view].rstrip("'")
+
+    def finish(self, source: Source, encoders: Sequence[Encoder]) -> None:
+        """Centre the embedding: features after a ReLU share a large mean, which blunts cosine similarity."""
+        totals, rows = dict[str, Tensor](), 0
+        for _, inputs in self._batches(source, source.overview_index(), encoders):
+            parts = [encoder.embed_layers(view) for encoder, view in inputs.values()]
+            for layer in parts[0]:
+                totals[layer] = totals.get(layer, 0) + torch.cat([part[layer] for part in parts], dim=1).sum(0)
+            rows += len(parts[0][layer])
+        self.centres = {layer: (total / rows).cpu().numpy() for layer, total in totals.items()}
+
+    def embedding_width(self, encoders: Sequence[Encoder]) -> int:
+        return len(self.centres[encoders[0].layer])
+
+    def embed(self, samples: Any, encoders: Sequence[Encoder]) -> np.ndarray:
+        return self._embed(samples, encoders)[0]
+
+    def embed_views(self, samples: Any, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
+        embedding, widths = self._embed(samples, encoders)
+        return dict(zip(widths, np.split(embedding, list(accumulate(widths.values()))[:-1], axis=1), strict=True))
+
+    def _embed(self, samples: Any, encoders: Sequence[Encoder]) -> tuple[np.ndarray, dict[str, int]]:
+        """The views' embeddings side by side, and their widths."""
+        source = self.source(samples, None, Job(0, next(encoders[0].parameters()).device))
+        centre = torch.from_numpy(self.centres[encoders[0].layer])
+        embedding = torch.empty(len(source), len(centre))
+        for rows, inputs in self._batches(source, torch.arange(len(source)), encoders):
+            parts = {name: encoder.embed(view) for name, (encoder, view) in inputs.items()}
+            embedding[rows] = (
+                torch.cat(list(parts.values()), dim=1).view(len(rows), -1, len(centre)).mean(1).cpu() - centre
+            )
+        return embedding.numpy(), {name: part.shape[1] for name, part in parts.items()}
+
+    def _batches(
+        self, source: Source, index: Tensor, encoders: Sequence[Encoder]
+    ) -> Iterator[tuple[Tensor, dict[str, tuple[Encoder, Tensor]]]]:
+        distinct: dict[tuple[str, Encoder], int] = {}
+        for view, encoder in enumerate(encoders):
+            distinct.setdefault((self.shown_by(view), encoder), view)
+        for rows in source.chunks(index):
+            inputs = source.plain(rows).inputs
+            yield rows, {self.names[view]: (encoders[view], inputs[view]) for view in distinct.values()}

@@ -1,0 +1,46 @@
+"""Telling SMILES from other text by its look, without RDKit."""
+
+import gzip
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from manyview.core.errors import optional, reading
+
+_ATOM = r"\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*]"
+SMILES = re.compile(rf"(?:{_ATOM})(?:{_ATOM}|[-=#$:/\\.()%<>\d])*+(?: \|.*\|)?")
+SMILES_HEADING = re.compile(r"(.*[ _.(-]|canonical|isomeric|cx|connectivity)?smiles?([ _.)-].*|string)?|smi", re.I)
+CODE = re.compile(r"[A-Za-z]{1,3}[-\d.]+")  # as in S001
+HEAD_LINES = 60
+
+
+def look_like_smiles(cells: Iterable[Any]) -> bool:
+    """Whether most of the filled cells do."""
+    texts = [cell.strip() for cell in cells if isinstance(cell, str) and cell.strip()]
+    return 2 * sum(bool(SMILES.fullmatch(text)) for text in texts) > len(texts)
+
+
+def table_has_smiles(lines: list[str]) -> bool:
+    """From a table's first lines: a heading says so, or most lines hold what is likelier a molecule than a code."""
+    rows = [re.split(r"[\s,;|\"]+", line.strip()) for line in lines if re.search(r"\w", line)]
+    if any(SMILES_HEADING.fullmatch(cell) for row in rows for cell in row):
+        return True
+    molecules = {cell for row in rows for cell in row if SMILES.fullmatch(cell) and not CODE.fullmatch(cell)}
+    return len(molecules) > min(3, len(rows) / 3) and max(map(len, molecules)) > 2
+
+
+def file_has_smiles(path: Path) -> bool:
+    ending = path.suffix.lower()
+    if ending == ".xlsx":
+        optional("openpyxl", "tables", f"{path}: reading Excel")
+        with reading(path, "an Excel workbook"):
+            sheets = pd.read_excel(path, sheet_name=None, header=None, nrows=HEAD_LINES)
+        return any(table_has_smiles(sheet.to_csv(index=False).splitlines()) for sheet in sheets.values())
+    if ending == ".parquet":  # one table is too few views
+        return True
+    with reading(path, "a table"), (gzip.open if ending == ".gz" else open)(path, "rb") as file:
+        head = file.read(2**16).decode("utf-8-sig", "replace")
+    return table_has_smiles(head.replace("\0", "").splitlines()[:HEAD_LINES])

@@ -1,0 +1,116 @@
+"""Which columns of a frame of text are the SMILES, the ids and the labels. No other is ever a feature."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manyview.core.errors import InputError, examples, note, unknown
+from manyview.data._smiles import SMILES_HEADING, look_like_smiles
+from manyview.data.graphs.chemistry import is_molecule
+from manyview.data.tables.inputs.layout import NUMBER, decimal_mark
+from manyview.data.tables.inputs.table import as_labels
+from manyview.data.tables.inputs.vocabulary import ID_COLUMN, UNNAMED_COLUMN
+
+ID_HEADING = re.compile(
+    rf"{ID_COLUMN.pattern}|.*(chembl|mol|molecule|compound|cmpd|zinc|drug).?id|[cs]id|idx|num", re.I
+)
+NAME_HEADING = re.compile(r"(.*[ _.])?name|title|compound|molecule|drug", re.IGNORECASE)
+JUDGED_ROWS = 100
+
+
+def named(cells: pd.DataFrame, name: str, what: str) -> int:
+    headings = list(cells.columns)
+    folded = [heading.casefold() for heading in headings]
+    if name.casefold() not in folded:
+        raise unknown(f"{what} column", name, headings)
+    return headings.index(name) if name in headings else folded.index(name.casefold())
+
+
+def smiles_position(cells: pd.DataFrame, name: str | None, origin: str) -> int:
+    if name:
+        return named(cells, name, "SMILES")
+    head = cells.iloc[:: max(1, len(cells) // JUDGED_ROWS)]
+    headed = [n for n, heading in enumerate(cells.columns) if SMILES_HEADING.fullmatch(heading)]
+    exact = [n for n in headed if cells.columns[n].lower() == "smiles"]
+    found = exact or headed
+    if len(found) != 1 or not (exact or _holds_molecules(head.iloc[:, found[0]])):
+        holding = [n for n in range(cells.shape[1]) if _holds_molecules(head.iloc[:, n])]
+        # Codes such as CI or N are molecules too, but few and short.
+        varied = [n for n in holding if head.iloc[:, n].nunique() > 3 or head.iloc[:, n].str.len().max() > 3]
+        found = [n for n in found if n in holding] or varied or holding or found
+    if len(found) != 1:
+        problem = f"any of {examples(cells.columns[found])} could be" if found else "no column seems to hold"
+        raise InputError(
+            f"{origin}: {problem} the SMILES. Name the column with --smiles-column, or for tables of numbers "
+            "give one file for each view."
+        )
+    return found[0]
+
+
+def _holds_molecules(column: pd.Series) -> bool:
+    filled = column[column != ""]
+    return look_like_smiles(filled) and filled.map(is_molecule).mean() > 0.5
+
+
+def row_ids(cells: pd.DataFrame, name: str | None, smiles: int, origin: str) -> tuple[int | None, list[Any]]:
+    """The first column of ids, or else of names, that tells all the rows apart. Failing that, row numbers from 0."""
+    if name:
+        position = named(cells, name, "id")
+        if fault := _id_fault(cells.iloc[:, position]):
+            raise InputError(f"{origin}: the id column {name!r} has {fault}. Mend that, or name no id column.")
+        return position, cells.iloc[:, position].tolist()
+    candidates = [
+        position
+        for pattern in (ID_HEADING, NAME_HEADING, UNNAMED_COLUMN)
+        for position, heading in enumerate(cells.columns)
+        if pattern.fullmatch(heading) and position != smiles and (cells.iloc[:, position] != "").any()
+    ]
+    for position in candidates:
+        if not _id_fault(cells.iloc[:, position]):
+            return position, cells.iloc[:, position].tolist()
+    for position in candidates[:1]:
+        fault = _id_fault(cells.iloc[:, position])
+        note(f"{origin}: the column {cells.columns[position]!r} has {fault}, so the ids are row numbers from 0.")
+    return None, list(range(len(cells)))
+
+
+def _id_fault(column: pd.Series) -> str:
+    if (column == "").any():
+        return "empty cells"
+    return "" if column.is_unique else f"repeats, such as {examples(column[column.duplicated()], 1)}"
+
+
+def label_positions(cells: pd.DataFrame, names: Sequence[str], taken: Sequence[int | None]) -> tuple[list[int], str]:
+    """The columns named; else those of 0 and 1 if no other holds numbers, or the only one. Or why there are none."""
+    if names:
+        return [named(cells, name, "label") for name in names], ""
+    values = {
+        position: set(as_labels(cells.iloc[:, position].unique())) - {None}
+        for position, heading in enumerate(cells.columns)
+        if position not in taken
+        and not any(
+            pattern.fullmatch(heading) for pattern in (ID_HEADING, NAME_HEADING, UNNAMED_COLUMN, SMILES_HEADING)
+        )
+    }
+    values = {position: found for position, found in values.items() if len(found) > 1}
+    numeric = [n for n, found in values.items() if 2 * sum(bool(NUMBER.fullmatch(text)) for text in found) > len(found)]
+    if len(numeric) == 1 or (numeric and all(values[n] <= {"0", "1", "0.0", "1.0"} for n in numeric)):
+        return numeric, ""
+    if len(values) <= 1:
+        return list(values), ""
+    return [], f"Any of {examples(cells.columns[list(values)], 12)} could be the labels."
+
+
+def labels_at(cells: pd.DataFrame, positions: list[int], origin: str) -> np.ndarray:
+    """(rows,) for one column and (rows, columns) for more. Numbers get a decimal point."""
+    chosen, separator = cells.iloc[:, positions], cells.attrs.get("separator", ",")
+    commas = chosen.map(lambda cell: "," in cell and bool(NUMBER.fullmatch(cell)))
+    if commas.any(axis=None):
+        lines = chosen.to_csv(sep=separator, header=False, index=False).splitlines()
+        mark = "." if decimal_mark(lines, separator, origin) == "," else ""
+        chosen = chosen.mask(commas.to_numpy(), chosen.map(lambda cell: cell.replace(",", mark)).to_numpy())
+    labels = as_labels(chosen.to_numpy().ravel())
+    return labels if len(positions) == 1 else labels.reshape(chosen.shape)

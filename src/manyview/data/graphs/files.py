@@ -1,0 +1,166 @@
+"""Files of molecules as frames of text, with a row for each molecule: tables, `.smi` and `.sdf`."""
+
+import gzip
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from manyview.core.errors import InputError, optional, reading
+from manyview.data._endings import ending_of
+from manyview.data._smiles import HEAD_LINES, SMILES, SMILES_HEADING
+from manyview.data.tables.inputs import layout
+from manyview.data.tables.inputs.table import as_text
+
+Rows = list[tuple[int, list[str]]]  # the cells of each line that has any, with the number of lines above it
+
+
+def open_molecules(path: Path, smiles_column: str | None) -> pd.DataFrame:
+    ending = ending_of(path)
+    if ending in (".sdf", ".sd", ".mol"):
+        return _read_sdf(path)
+    if ending == ".parquet":
+        optional("pyarrow", "tables", f"{path}: reading Parquet")
+        with reading(path, "a .parquet file"):
+            return as_cells(pd.read_parquet(path))
+    if ending == ".xlsx":
+        return _read_workbook(path, smiles_column)
+    with reading(path, "UTF-8 text"), _open(path, "rt", encoding="utf-8-sig") as file:
+        lines = file.readlines()
+        if ending in (".smi", ".smiles"):
+            lines = ["\n" if line.startswith("#") else line for line in lines]
+        separator = layout.separator_of(lines[:HEAD_LINES])
+        if _is_spaced(lines[:HEAD_LINES], separator):
+            return _table(_split_at_spaces(lines), str(path), smiles_column, names_second=True)
+        frame = _table(list(layout.split(lines, separator)), str(path), smiles_column, ending == ".smi")
+    # Only labels are numbers here, and they are checked if they are used.
+    frame.attrs["separator"] = separator
+    return frame
+
+
+def as_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    """A frame in memory as text. An index that is not row numbers becomes the first column."""
+    cells = frame.map(as_text).rename(columns=lambda name: str(name).strip())
+    if not frame.index.equals(pd.RangeIndex(len(frame))) and frame.index.is_unique:
+        cells.insert(0, "", list(map(as_text, frame.index)), allow_duplicates=True)
+    return cells.reset_index(drop=True)
+
+
+def _open(path: Path, mode: str, **options: Any) -> Any:
+    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, mode, **options)
+
+
+def _is_spaced(lines: list[str], separator: str) -> bool:
+    """Whether lines are a SMILES, spaces and a name, which may hold commas."""
+    starts = [re.match(r"(\S+) +\S", line) for line in lines if line.strip()]
+    return separator != "\t" and 2 * sum(bool(start and SMILES.fullmatch(start[1])) for start in starts) > len(starts)
+
+
+def _split_at_spaces(lines: list[str]) -> Rows:
+    """Under a header, as many cells as it has; without one, all that follows the SMILES is its name."""
+    filled = [(above, line.strip()) for above, line in enumerate(lines) if line.strip()]
+    first = filled[0][1].split()
+    width = len(first) if SMILES_HEADING.fullmatch(first[0]) else 2
+    cut = [(above, re.sub(r" \|.*?\|", "", line).split(maxsplit=width - 1)) for above, line in filled]
+    return [(above, cells + [""] * (width - len(cells))) for above, cells in cut]
+
+
+def _read_workbook(path: Path, smiles_column: str | None) -> pd.DataFrame:
+    optional("openpyxl", "tables", f"{path}: reading Excel")
+    with reading(path, "an Excel workbook"):
+        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
+    found = {}
+    for title, sheet in sheets.items():
+        rows = [(above, row) for above, row in enumerate(sheet.map(as_text).to_numpy().tolist()) if any(row)]
+        if _header_number(rows, smiles_column) is not None or _first_molecule(rows) is not None:
+            found[title] = rows
+    if len(found) != 1:
+        raise InputError(f"{path}: {len(found)} of its sheets hold SMILES. Save the molecules as a single sheet.")
+    return _table(found.popitem()[1], str(path), smiles_column)
+
+
+def _header_number(rows: Rows, smiles_column: str | None) -> int | None:
+    """The last row above the molecules that names a SMILES column: a title may use the word too."""
+    named = [
+        number
+        for number, (_, cells) in enumerate(rows[: _first_molecule(rows) or HEAD_LINES])
+        if any(
+            SMILES_HEADING.fullmatch(cell) or cell.casefold() == (smiles_column or "\0").casefold() for cell in cells
+        )
+    ]
+    widest = max((sum(map(bool, cells)) for _, cells in rows[:HEAD_LINES]), default=0)
+    return next((n for n in reversed(named) if sum(map(bool, rows[n][1])) > 1 or widest <= 2), None)
+
+
+def _first_molecule(rows: Rows) -> int | None:
+    """The first row with a SMILES in the column that has the most different ones."""
+    found: dict[int, dict[str, int]] = {}
+    for number, (_, cells) in enumerate(rows[:HEAD_LINES]):
+        for column, cell in enumerate(cells):
+            if SMILES.fullmatch(cell):
+                found.setdefault(column, {}).setdefault(cell, number)
+    return min(max(found.values(), key=lambda firsts: sum(map(len, firsts))).values()) if found else None
+
+
+def _table(rows: Rows, origin: str, smiles_column: str | None, names_second: bool = False) -> pd.DataFrame:
+    """Titles are left out. Without a header, columns are named by their number from 1."""
+    top, first = _header_number(rows, smiles_column), _first_molecule(rows)
+    if top is None and first:
+        top = _unnamed_header(rows, first)
+    # Without a header, a row of the table's width above the first molecule is one that cannot be read.
+    start = (
+        top + 1
+        if top is not None
+        else next((n for n in range(first or 0) if _is_like(rows[n][1], rows[first or 0][1])), first or 0)
+    )
+    body = rows[start:]
+    if not body:
+        raise InputError(f"{origin}: has no molecules. Give a table with a SMILES in each row.")
+    header = rows[top][1] if top is not None else [str(number + 1) for number in range(len(body[0][1]))]
+    if top is None and names_second and len(header) > 1:
+        header[1] = "name"
+    if all(len(cells) == len(header) + 1 and cells[-1] for _, cells in body):  # R leaves out the corner cell
+        header = ["", *header]
+    for above, cells in body:
+        if any(cells[len(header) :]) or (len(cells) < len(header) and any(header[len(cells) :]) and not names_second):
+            raise InputError(
+                f"{origin}: line {above + 1} has {len(cells)} cell(s), and the table has {len(header)} columns. "
+                "Mend or delete that line."
+            )
+    padding = [""] * len(header)
+    return pd.DataFrame([(cells + padding)[: len(header)] for _, cells in body], columns=header, dtype=object)
+
+
+def _is_like(cells: list[str], molecule: list[str]) -> bool:
+    return len(cells) == len(molecule) and any(map(layout.NUMBER.fullmatch, cells))
+
+
+def _unnamed_header(rows: Rows, first: int) -> int | None:
+    """Above the first molecule, the last row of the table's width that has no number and is nearly full."""
+    width = len(rows[first][1])
+    for number in reversed(range(first)):
+        cells = rows[number][1]
+        full = sum(map(bool, cells)) >= min(width, max(2, sum(map(bool, rows[first][1])) - 1))
+        if full and not any(map(layout.NUMBER.fullmatch, cells)):
+            return number
+    return None
+
+
+def _read_sdf(path: Path) -> pd.DataFrame:
+    """A record that RDKit cannot parse keeps its row, with no SMILES."""
+    from rdkit import Chem, rdBase
+
+    with reading(path, "an SDF file"), _open(path, "rt", encoding="utf-8-sig") as file:
+        records = [record for record in re.split(r"(?m)^\${4}.*\n?", file.read()) if record.strip()]
+    rows = []
+    with rdBase.BlockLogs():
+        for record in records:
+            molecule = Chem.MolFromMolBlock(record)
+            fields = dict(re.findall(r"(?m)^>.*?<(.+?)>.*\n(.*)", record))
+            fields = {name: value.strip() for name, value in fields.items() if not SMILES_HEADING.fullmatch(name)}
+            title = record.partition("\n")[0].strip()
+            rows.append({"smiles": Chem.MolToSmiles(molecule) if molecule else "", "title": title, **fields})
+    if not rows:
+        raise InputError(f"{path}: has no molecules. Check the file.")
+    return pd.DataFrame(rows, dtype=object).fillna("")

@@ -1,0 +1,162 @@
+"""Graphs as the encoders see them, and the encoders' outputs as one embedding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from manyview.core.contracts import Batch, Encoder, Job, Shape, Source, Views, primed, shuffled
+from manyview.data.graphs.augment import augment
+from manyview.data.graphs.fusion import Fusion
+from manyview.data.graphs.packed import Coding
+from manyview.data.graphs.reading import Graphs, Schema
+from manyview.data.graphs.settings import GRAPH_VIEWS, Settings
+
+DESCRIPTOR_LIMIT = 3  # standard deviations; a rare fragment's count would otherwise outweigh all the rest
+OVERVIEW_NODES = 30_000
+FUSED_SAMPLES = 6000
+NODES_AT_ONCE = 8192
+
+
+@dataclass
+class GraphViews(Views):
+    schema: Schema
+    shown: list[str]
+    node_coding: Coding
+    edge_coding: Coding
+    descriptor_coding: Coding
+    components: int  # asked for; 0 leaves the views side by side
+    width: int = 0
+    fusion: Fusion | None = None
+
+    def __post_init__(self) -> None:
+        self.names = primed(self.shown)
+
+    @classmethod
+    def fit(cls, samples: Graphs, settings: Settings, job: Job) -> tuple[Self, Source]:
+        known = np.ma.masked_invalid(samples.descriptors)
+        mean, spread = known.mean(0, float).filled(0), known.std(0, float).filled(0)
+        descriptors = Coding(mean=mean.tolist(), spread=np.where(spread > 1e-5, spread, 1).tolist())
+        nodes, edges = samples.codings or (Coding.fit(samples.packed.nodes), Coding.fit(samples.packed.edges))
+        views = cls(
+            samples.schema, settings.view_names(samples.schema.molecular), nodes, edges, descriptors, job.components
+        )
+        views.finishing_seconds = min(len(samples.ids), FUSED_SAMPLES) * 1e-3
+        return views, views.source(samples, settings, job)
+
+    def source(self, samples: Graphs, settings: Settings, job: Job) -> Source:
+        return GraphSource(self, samples, settings, job)
+
+    @classmethod
+    def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        nodes, edges, descriptors = (Coding(**coding) for coding in description["codings"])
+        schema, fusion = Schema(**description["schema"]), Fusion(**arrays) if arrays else None
+        return cls(
+            schema,
+            description["shown"],
+            nodes,
+            edges,
+            descriptors,
+            description["components"],
+            description["width"],
+            fusion,
+        )
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        codings = [asdict(coding) for coding in (self.node_coding, self.edge_coding, self.descriptor_coding)]
+        description = {
+            "schema": asdict(self.schema),
+            "shown": self.shown,
+            "codings": codings,
+            "components": self.components,
+            "width": self.width,
+        }
+        return description, vars(self.fusion) if self.fusion else {}
+
+    @property
+    def shapes(self) -> list[Shape]:
+        rows = {"fingerprint": (self.schema.bits,), "descriptors": (len(self.schema.descriptors),)}
+        return [rows.get(name, (self.node_coding.width, self.edge_coding.width)) for name in self.shown]
+
+    def show(self, samples: Graphs, index: Tensor, device: torch.device) -> list[Any]:
+        """Each view of these samples, without augmentation."""
+        inputs: dict[str, Any] = {}
+        if set(GRAPH_VIEWS) & set(self.shown):
+            inputs = dict.fromkeys(GRAPH_VIEWS, samples.packed.take(index, self.node_coding, self.edge_coding, device))
+        if "fingerprint" in self.shown:
+            inputs["fingerprint"] = torch.from_numpy(samples.fingerprints)[index].to(device).log1p()
+        if "descriptors" in self.shown:
+            standard = self.descriptor_coding(torch.from_numpy(samples.descriptors)[index].to(device))
+            inputs["descriptors"] = standard.nan_to_num_().clamp_(-DESCRIPTOR_LIMIT, DESCRIPTOR_LIMIT)
+        return [inputs[name] for name in self.shown]
+
+    def finish(self, source: "GraphSource", encoders: Sequence[Encoder]) -> None:
+        if self.components:
+            parts = self._gathered(source.samples, shuffled(len(source), source.job.seed)[:FUSED_SAMPLES], encoders)
+            self.fusion = Fusion.fit(*_dense_and_counts(parts), self.components, source.job.seed)
+        self.width = self._fused(next(self._parts(source.samples, torch.arange(1), encoders))).shape[1]
+
+    def embedding_width(self, encoders: Sequence[Encoder]) -> int:
+        return self.width
+
+    def embed(self, samples: Graphs, encoders: Sequence[Encoder]) -> np.ndarray:
+        return np.vstack(
+            [self._fused(parts) for parts in self._parts(samples, torch.arange(len(samples.ids)), encoders)]
+        )
+
+    def embed_views(self, samples: Graphs, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
+        return self._gathered(samples, torch.arange(len(samples.ids)), encoders)
+
+    def _fused(self, parts: dict[str, np.ndarray]) -> np.ndarray:
+        return self.fusion(*_dense_and_counts(parts)) if self.fusion else np.hstack(list(parts.values()))
+
+    def _gathered(self, samples: Graphs, index: Tensor, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
+        batches = list(self._parts(samples, index, encoders))
+        return {name: np.vstack([parts[name] for parts in batches]) for name in batches[0]}
+
+    def _parts(self, samples: Graphs, index: Tensor, encoders: Sequence[Encoder]) -> Iterator[dict[str, np.ndarray]]:
+        """Batch by batch. Without augmentation, a view through an encoder already used would add nothing."""
+        device = next(encoders[0].parameters()).device
+        for rows in self.source(samples, Settings(), Job(0, device)).chunks(index):
+            inputs = self.show(samples, rows, device)
+            yield {
+                self.names[view]: encoder.embed(inputs[view]).cpu().numpy()
+                for view, encoder in enumerate(encoders)
+                if encoder not in encoders[:view]
+            }
+
+
+def _dense_and_counts(parts: dict[str, np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    counts = [name for name in parts if name == "fingerprint"]
+    return [part for name, part in parts.items() if name not in counts], [parts[name] for name in counts]
+
+
+@dataclass
+class GraphSource(Source):
+    views: GraphViews
+    samples: Graphs
+    settings: Settings
+    job: Job
+
+    def __len__(self) -> int:
+        return len(self.samples.ids)
+
+    def batch(self, index: Tensor, generator: torch.Generator) -> Batch:
+        plain = self.plain(index)
+        pairs = zip(self.views.shown, plain.inputs, strict=True)
+        inputs = [augment(view, self.settings, generator) if name == "augmented" else view for name, view in pairs]
+        return Batch(inputs, plain.index)
+
+    def plain(self, index: Tensor) -> Batch:
+        return Batch(self.views.show(self.samples, index, self.job.device), index.to(self.job.device))
+
+    def chunks(self, index: Tensor) -> Sequence[Tensor]:
+        numbers = self.samples.packed.node_counts[index].cumsum(0) // NODES_AT_ONCE
+        return index.split(numbers.unique_consecutive(return_counts=True)[1].tolist())
+
+    def overview_index(self) -> Tensor:
+        order = shuffled(len(self), self.job.seed)
+        return order[: max(64, int((self.samples.packed.node_counts[order].cumsum(0) <= OVERVIEW_NODES).sum()))]

@@ -1,0 +1,101 @@
+"""Pictures and their boxes, each picture shrunk to fit one canvas."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from manyview.core.errors import InputError, examples, note
+from manyview.core.samples import Boxes, Samples
+from manyview.data.images.decoding import decode_whole, upright_size
+from manyview.data.images.folders import find_images
+from manyview.data.images.pixels import decode_all
+from manyview.data.scenes.annotations import Annotation, find_annotations
+from manyview.data.scenes.settings import Settings
+
+SMALL_BOX_PIXELS = 22  # the side that all but a tenth of the boxes reach on the canvas
+AUTO_SIZES = (128, 512)
+STRIDE = 32
+
+
+@dataclass
+class Canvas:
+    width: int
+    height: int
+
+
+@dataclass
+class Scenes(Samples):
+    """A picture lies at the canvas's top left. A sample's label is the class of its largest box."""
+
+    kind = "scenes"
+    canvas: Canvas
+    pixels: np.ndarray
+    sizes: np.ndarray  # (n, 2): each picture's own width and height
+
+    @property
+    def scales(self) -> np.ndarray:
+        """Canvas pixels for each of a picture's own."""
+        return ((self.canvas.width, self.canvas.height) / self.sizes).min(1)
+
+
+def read(data: Any, settings: Settings, schema: Canvas | None) -> Scenes:
+    if not (isinstance(data, list) and data and isinstance(data[0], Path)):
+        raise InputError(f"Detection reads a folder in Pascal VOC's or COCO's layout; got {type(data).__name__}.")
+    folders = [path for path in data if path.suffix.lower() != ".json"]
+    beside = data[0].absolute().parent
+    files = find_images(folders or [beside.parent if beside.name.lower() == "annotations" else beside])
+    annotations, tested = find_annotations(data, list(files))
+    # A new model needs only the annotated pictures, and never sees those kept for testing.
+    ids = list(files) if schema else [id_ for id_ in files if id_ in annotations and not tested.get(id_)]
+    sizes = np.ones((len(ids), 2), int)
+    for size, id_ in zip(sizes, ids, strict=True):
+        with suppress(Exception):  # decoding reports what is wrong with it
+            size[:] = upright_size(files[id_])
+    boxes = [_checked(annotations.get(id_), size) for id_, size in zip(ids, sizes, strict=True)]
+    if empty := [
+        id_ for id_, kept in zip(ids, boxes, strict=True) if kept and len(kept.names) < len(annotations[id_].names)
+    ]:
+        note(f"Skipped the boxes that have no area within their picture, in {examples(empty, 20)}.")
+    canvas = schema or _canvas(sizes, boxes, settings, data[0])
+
+    def decode(number: int) -> np.ndarray:
+        picture = decode_whole(files[ids[number]], canvas.width, canvas.height)
+        drawn_on, actual = annotations.get(ids[number], Annotation()).size, tuple(sizes[number].tolist())
+        if drawn_on not in (None, actual):
+            raise ValueError(f"its boxes were drawn on {drawn_on} pixels, and upright it has {actual}")
+        return picture
+
+    pixels, failures = decode_all(len(ids), decode, at_once=16)
+    if not len(pixels):
+        raise InputError(f"{data[0]}: none of the pictures can be used. For example, {ids[0]}: {failures[0]}.")
+    kept = [number for number in range(len(ids)) if number not in failures]
+    scenes = Scenes(ids, canvas, pixels, sizes[kept], boxes=[boxes[number] for number in kept])
+    scenes.labels = np.array(list(map(_largest, boxes)), object) if annotations else None
+    scenes.held_out = np.array([tested[id_] for id_ in ids]) if tested and schema else None
+    return scenes.without(failures)
+
+
+def _checked(annotation: Annotation | None, size: np.ndarray) -> Boxes | None:
+    if annotation is None:
+        return None
+    corners = np.array(annotation.boxes, np.float32).reshape(-1, 4).clip(0, np.tile(size, 2).astype(np.float32))
+    kept = (corners[:, 2:] > corners[:, :2]).all(1)
+    return Boxes(corners[kept], np.array(annotation.names, object)[kept], np.array(annotation.vague, bool)[kept])
+
+
+def _largest(boxes: Boxes | None) -> str | None:
+    return boxes.names[boxes.sides.argmax()] if boxes and len(boxes.names) else None
+
+
+def _canvas(sizes: np.ndarray, boxes: list[Boxes | None], settings: Settings, origin: Path) -> Canvas:
+    shares = [side / size.max() for size, own in zip(sizes, boxes, strict=True) if own for side in own.sides]
+    if not shares:
+        raise InputError(f"{origin}: no boxes here. Give Pascal VOC's XML files or COCO's JSON with the pictures.")
+    longer = (
+        np.clip(SMALL_BOX_PIXELS / np.quantile(shares, 0.1), *AUTO_SIZES) if settings.size == "auto" else settings.size
+    )
+    sides = STRIDE * np.round(longer / STRIDE) * np.quantile(sizes / sizes.max(1, keepdims=True), 0.9, axis=0)
+    return Canvas(*(STRIDE * np.ceil(sides / STRIDE - 0.01).clip(1).astype(int)).tolist())

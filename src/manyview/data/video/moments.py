@@ -1,0 +1,66 @@
+"""A clip as a few moments, each with a frame, a nearby frame and flow, kept in a cache of the user's."""
+
+import hashlib
+import os
+from itertools import pairwise
+from pathlib import Path
+
+import cv2
+import numpy as np
+from platformdirs import user_cache_path
+
+from manyview.core.files import staged
+from manyview.data.video.decoding import read_frames
+from manyview.data.video.settings import Sampling
+
+VERSION = 1  # of what is cached
+
+
+def cache_folder() -> Path:
+    folder = Path(os.environ.get("MANYVIEW_CACHE") or user_cache_path("manyview")).expanduser() / "clips"
+    folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds frames of the user's clips
+    return folder
+
+
+def entry_for(path: str, sampling: Sampling, folder: Path) -> Path:
+    """Where the clip's moments are, or will be. A changed file has another entry, beside its old one."""
+    status = Path(path).stat()
+    clip = _digest(VERSION, os.path.realpath(path), sampling)
+    return folder / clip / f"{_digest(status.st_size, status.st_mtime_ns, status.st_ctime_ns)}.npy"
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
+
+
+def store(moments: np.ndarray, entry: Path) -> None:
+    for outdated in entry.parent.glob("*.npy"):
+        outdated.unlink(missing_ok=True)
+    with staged(entry) as draft:
+        np.save(draft, moments)
+
+
+def compute(path: str, sampling: Sampling) -> np.ndarray:
+    """Flow is in pixels from one frame to the next, across and then down for each field."""
+    frames, square = read_frames(path, sampling), (sampling.size, sampling.size)
+    layout = [
+        ("frame", "u1", (3, *square)),
+        ("nearby", "u1", (3, *square)),
+        ("flow", "f2", (2 * sampling.fields, *square)),
+    ]
+    moments = np.zeros(sampling.moments, layout)
+    moments["frame"], moments["nearby"] = (np.moveaxis(frames[:, n], -1, 1) for n in (sampling.fields // 2, -1))
+    grey = frames @ np.array([0.299, 0.587, 0.114], np.float32)
+    # The estimate shrinks towards zero where contrast is low, so dark clips are brightened for it.
+    grey *= 255 / max(8, np.percentile(grey[:, 0], 99))
+    for moment, sequence in zip(moments, grey, strict=True):
+        moment["flow"] = np.concatenate([_flow(*pair) for pair in pairwise(sequence)])
+    return moments
+
+
+def _flow(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    field: np.ndarray = np.zeros((*first.shape, 2), np.float32)
+    if not np.array_equal(first, second):
+        options: dict = {"pyr_scale": 0.5, "levels": 3, "winsize": 7, "iterations": 2, "poly_n": 5, "poly_sigma": 1.1}
+        field = cv2.calcOpticalFlowFarneback(first, second, field, flags=0, **options)
+    return np.moveaxis(field.clip(-len(first), len(first)), -1, 0)

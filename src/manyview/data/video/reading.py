@@ -1,0 +1,92 @@
+"""A folder of clips, and perhaps its split files, as cached moments."""
+
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from manyview.core.errors import InputError, optional
+from manyview.core.parallel import in_chunks
+from manyview.core.samples import Samples
+from manyview.data._endings import VIDEO_ENDINGS
+from manyview.data._folders import find_files, folder_labels
+from manyview.data.video import split_files
+from manyview.data.video.settings import Sampling, Settings
+
+
+@dataclass
+class Clips(Samples):
+    kind = "video"
+    sampling: Sampling
+    entries: list[str]  # each clip's file in the cache
+
+
+def read(data: Any, settings: Settings, schema: Sampling | None) -> Clips:
+    if not (isinstance(data, list) and data and isinstance(data[0], Path)):
+        raise InputError(f"Expected a folder of clips, or their files; got {type(data).__name__}.")
+    lists = {path: split_files.lists_in(path, settings.split) for path in data}
+    if all(lists.values()):
+        raise InputError(f"{data[0]}: only lists clips. Give their folder as well.")
+    files = find_files([path for path in data if not lists[path]], _clips_in)
+    labels = dict(zip(files, folder_labels(list(files)), strict=True))
+    tested, missing = dict.fromkeys(files, False), dict[str, str]()
+    if any(lists.values()):
+        tested, missing = split_files.listed(list(chain.from_iterable(lists.values())), list(files))
+    # Where the lists name both parts, a new model never sees the test clips, and a fitted one is scored on them.
+    is_split = len(set(tested.values())) > 1
+    ids = [id_ for id_ in files if id_ in tested and not (is_split and tested[id_] and schema is None)]
+    sampling = schema or Sampling(settings.size, settings.moments, settings.fields, settings.frame_rate)
+    entries, failures = _cached([files[id_] for id_ in ids], sampling)
+    if not entries:
+        raise InputError(f"{data[0]}: none of the clips can be read. For example, {ids[0]}: {failures[0]}.")
+    clips = Clips(ids, sampling, entries, skipped=missing)
+    clips.labels = np.array([labels[id_] for id_ in ids], object) if any(labels.values()) else None
+    clips.held_out = np.array([tested[id_] for id_ in ids]) if is_split and schema else None
+    return clips.without(failures)
+
+
+def _clips_in(given: Path, files: list[str], endings: list[str]) -> list[str]:
+    if clips := [file for file, ending in zip(files, endings, strict=True) if ending in VIDEO_ENDINGS]:
+        return clips
+    raise InputError(f"{given}: no clips here. Give a folder of {', '.join(sorted(VIDEO_ENDINGS))} files.")
+
+
+def _cached(files: list[str], sampling: Sampling) -> tuple[list[str], dict[int, str]]:
+    """The entries of the clips that can be read, and the cause for each that cannot."""
+    optional("av", "video", "Reading video")
+    optional("cv2", "video", "Optical flow", package="opencv-python-headless")
+    optional("platformdirs", "video", "Reading video")
+    import cv2
+
+    from manyview.data.video import moments
+
+    folder, entries, failures = moments.cache_folder(), {}, {}
+    for number, file in enumerate(files):
+        try:
+            entries[number] = moments.entry_for(file, sampling, folder)
+        except OSError as error:  # a link that leads nowhere
+            failures[number] = str(error.strerror)
+    lacking = [number for number, entry in entries.items() if not entry.exists()]
+
+    def compute(place: range) -> str:
+        number = lacking[place.start]
+        try:
+            found = moments.compute(files[number], sampling)
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # decoders raise errors of every type on damaged files
+            return str(getattr(error, "strerror", None) or error)
+        moments.store(found, entries[number])
+        return ""
+
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(0)  # its pool would not survive a fork
+    try:
+        failures |= {
+            number: cause for number, cause in zip(lacking, in_chunks(compute, len(lacking), 1), strict=True) if cause
+        }
+    finally:
+        cv2.setNumThreads(threads)
+    return [str(entry) for number, entry in entries.items() if number not in failures], failures

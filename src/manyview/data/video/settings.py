@@ -1,0 +1,28 @@
+"""The `[data]` table of a recipe for video."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from manyview.core.settings import Count
+from manyview.data.images.settings import Augmentation, Size
+
+
+class Settings(Augmentation):
+    views: Annotated[tuple[Literal["frame", "nearby", "flow"], ...], Meta(min_length=1)] = ("frame", "nearby", "flow")
+    size: Size = 64  # frames are cut to their central square, at this many pixels
+    moments: Annotated[int, Meta(ge=1, le=64)] = 8  # taken at even steps through a clip, however long it is
+    fields: Annotated[int, Meta(ge=1, le=32)] = 4  # of flow, around a moment's frame
+    frame_rate: Annotated[float, Meta(ge=0.1, le=240)] = 12.5  # of the frames that flow lies between
+    split: Count = 1  # which of UCF-101's or HMDB-51's three, where a folder of split files is given
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What is taken from each clip. A fitted model takes the same from new ones."""
+
+    size: int
+    moments: int
+    fields: int
+    frame_rate: float

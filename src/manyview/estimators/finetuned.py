@@ -1,0 +1,73 @@
+"""A model that has learned classes or boxes."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from manyview.core.errors import InputError
+from manyview.estimators.coconet import CoCoNet
+from manyview.estimators.trained import TrainedEstimator, with_labels
+from manyview.runs import fitting, folder
+from manyview.runs.model import note_skipped
+from manyview.transfer import finetuning, predicting
+
+
+class Finetuned(CoCoNet):
+    """What `finetune` returns. It still embeds, and `save` and `load` work as for any model.
+
+    Attributes:
+        classes_: The names of the classes.
+    """
+
+    @property
+    def classes_(self) -> list[str]:
+        return list(self.model_.recipe.terms[finetuning.TERMS[self.model_.recipe.method]].classes)
+
+    def fit(self, X: Any, y: Any = None) -> Any:
+        raise InputError("A fine-tuned model is made by `finetune`. To train it further, pass it to that.")
+
+    def predict(self, X: Any) -> pd.DataFrame:
+        """`id`, `label` and `score`; for detection a row for each box, with `xmin`, `ymin`, `xmax` and `ymax`."""
+        return predicting.predict(self.model_, note_skipped(self._samples(X)))
+
+    def evaluate(self, X: Any, y: Any = None) -> dict[str, float]:  # type: ignore[override]
+        """Top-1 and macro F1 of the predictions, and mAP of boxes."""
+        return predicting.score(self.model_, self._labelled(X, y))
+
+
+def finetune(
+    model: TrainedEstimator | str | Path,
+    X: Any,
+    y: Any = None,
+    *,
+    task: str = "classify",
+    settings: dict[str, Any] | None = None,
+    epochs: float | None = None,
+    minutes: float | None = None,
+    random_state: int = 0,
+    device: str = "auto",
+    verbose: bool = True,
+) -> Finetuned:
+    """Train a copy of a fitted model, or of a run folder, on the samples of `X` that have labels.
+
+    Args:
+        y: A label for each sample, with None or NaN where it has none. By default those that come with the data.
+        task: "classify", or "detect" for a folder with Pascal VOC or COCO boxes.
+        settings, epochs, minutes, random_state, device, verbose: As in `CoCoNet`.
+    """
+    started = time.perf_counter()
+    start = (
+        model
+        if isinstance(model, TrainedEstimator)
+        else CoCoNet._from_model(folder.load(Path(model).expanduser(), device), device)
+    )
+    settings = (settings or {}) | ({} if epochs is None else {"training.epochs": epochs})
+    deadline = fitting.deadline_for(minutes, settings, started)
+    recipe = finetuning.recipe_for(start.fitted_model(), task, settings)
+    samples = (
+        start._labelled(X, y) if start.column_groups_ else with_labels(finetuning.read_for(start.model_, recipe, X), y)
+    )
+    tuned = finetuning.finetune(start.model_, samples, recipe, random_state, device, deadline, verbose)
+    return Finetuned._from_model(tuned, device)

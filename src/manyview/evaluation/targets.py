@@ -1,0 +1,44 @@
+"""What labels ask of a probe. They come as text, (n,) or (n, tasks), with None where one is missing."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from manyview.core.errors import InputError, examples
+
+Task = Literal["classify", "regress"]
+MOST_NUMBERED_CLASSES = 10  # where the numbers are not whole
+
+
+def as_numbers(labels: np.ndarray) -> np.ndarray:
+    """(n, tasks), with NaN for a missing label."""
+    numbers, unread = _parsed(labels)
+    if unread.any():
+        raise InputError(
+            f"The labels are numbers, but for {examples(dict.fromkeys(labels.ravel()[unread]), 3)}. "
+            "Mend or empty those cells, or pass --task classify."
+        )
+    return numbers.reshape(len(labels), -1)
+
+
+def as_flags(labels: np.ndarray) -> np.ndarray | None:
+    """(n, tasks) of 0, 1 and NaN, if no task has more than two classes."""
+    columns = [pd.factorize(column, sort=True)[0] for column in labels.reshape(len(labels), -1).T]
+    flags = np.stack(columns, axis=1)
+    return np.where(flags < 0, np.nan, flags) if flags.max() <= 1 else None
+
+
+def task_of(labels: np.ndarray) -> Task:
+    """Regression for measurements: many different numbers, either fractional or hardly repeating."""
+    distinct = pd.unique(labels[pd.notna(labels)])
+    numbers, unread = _parsed(distinct)
+    if unread.sum() * 2 >= len(distinct) or as_flags(labels) is not None:
+        return "classify"
+    fractional = (numbers[~unread] % 1 != 0).any() and len(distinct) > MOST_NUMBERED_CLASSES
+    return "regress" if labels.ndim > 1 or fractional or len(distinct) > pd.notna(labels).sum() / 2 else "classify"
+
+
+def _parsed(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    numbers = pd.to_numeric(pd.Series(labels.ravel(), dtype=object), errors="coerce").to_numpy(float)
+    return numbers, pd.notna(labels.ravel()) & ~np.isfinite(numbers)

@@ -1,0 +1,1 @@
+"""Learning from few labels: fine-tuning a run to classify or to detect, and predicting with it."""

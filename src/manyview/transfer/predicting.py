@@ -1,0 +1,119 @@
+"""A fine-tuned run's predictions, and their scores."""
+
+import io
+from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.metrics import f1_score
+
+from manyview.core.contracts import Job
+from manyview.core.errors import InputError, examples, note, optional
+from manyview.core.hardware import seeded
+from manyview.core.samples import Boxes, Samples
+from manyview.runs.fitting import layout_of
+from manyview.runs.model import Model
+from manyview.runs.scoring import no_labels
+from manyview.transfer.finetuning import TERMS, task_of_run
+
+CORNERS = ["xmin", "ymin", "xmax", "ymax"]
+
+
+def require_task(model: Model) -> str:
+    if (task := task_of_run(model)) is None:
+        raise InputError("This run was fitted without labels, so it has no classes to predict. Run `finetune` on it.")
+    return task
+
+
+@torch.no_grad()
+def predict(model: Model, samples: Samples, rows: np.ndarray | None = None) -> pd.DataFrame:
+    """`id`, `label` and `score`: a row for each sample, or for each box with its corners in the picture's pixels."""
+    task, device = require_task(model), next(model.encoders[0].parameters()).device
+    source: Any = model.views.source(samples, model.recipe.data, Job(model.seed, device))
+    with seeded(0):
+        layout = layout_of(model.encoders, model.views, source.plain(torch.arange(1)), source)
+        term: Any = model.recipe.build_terms(layout)[TERMS[task]].to(device).eval()
+    term.load_state_dict(model.term_state(TERMS[task]))
+    names, records = term.settings.classes, []
+    for index in source.chunks(torch.arange(len(source)) if rows is None else torch.from_numpy(rows)):
+        batch = source.plain(index)
+        features = [encoder(view) for encoder, view in zip(model.encoders, batch.inputs, strict=True)]
+        if task == "classify":
+            scores, classes = term.logits(features).softmax(1).view(len(index), -1, len(names)).mean(1).max(1)
+            found = zip(index.tolist(), classes.tolist(), scores.tolist(), strict=True)
+            records += [(samples.ids[row], names[class_], score) for row, class_, score in found]
+            continue
+        for row, (corners, classes, scores) in zip(index.tolist(), term.detect(batch, features), strict=True):
+            boxes = zip(
+                source.in_own_pixels(row, corners.cpu().numpy()), classes.tolist(), scores.tolist(), strict=True
+            )
+            records += [
+                (samples.ids[row], names[n], score, *box) for box, n, score in boxes if (box[2:] > box[:2]).all()
+            ]
+    return pd.DataFrame(records, columns=["id", "label", "score", *(CORNERS if task == "detect" else [])])
+
+
+def scored_rows(samples: Samples) -> np.ndarray:
+    """The labelled samples; of those, the test part if the data has one."""
+    rows = np.flatnonzero(samples.labelled() & (True if samples.held_out is None else samples.held_out))
+    if not len(rows):
+        raise no_labels("The samples", samples)
+    return rows
+
+
+def score(model: Model, samples: Samples) -> dict[str, float]:
+    """Top-1 and macro F1, and for boxes mAP. A picture's class is that of its largest box, and its best found."""
+    rows = scored_rows(samples)
+    if samples.digest(rows) == model.trained_on:
+        note("These are the samples that the run was fine-tuned on, so the scores are too high. Give others.")
+    found, ids = predict(model, samples, rows), [samples.ids[row] for row in rows]
+    assert samples.labels is not None
+    truth = pd.Series(samples.labels[rows])
+    guesses = found.label if not samples.boxes else found.groupby("id").label.first().reindex(ids).fillna("")
+    guesses, truth = guesses.to_numpy(object)[truth.notna()], truth.dropna().to_numpy(object)
+    known = model.recipe.terms[TERMS[model.recipe.method]].classes
+    if new := sorted(set(truth) - set(known)):
+        if len(new) == len(set(truth)):
+            raise InputError(
+                f"The labels ({examples(new, 3)}) are none of the run's ({examples(known, 3)}). Name them alike."
+            )
+        note(f"The run never saw the classes {examples(new)}, so those samples count as wrong.")
+    scores = {"top1": float(np.mean(guesses == truth)), "macro_f1": float(f1_score(truth, guesses, average="macro"))}
+    return scores | (
+        mean_average_precision(found, {samples.ids[row]: samples.boxes[row] for row in rows}) if samples.boxes else {}
+    )
+
+
+def mean_average_precision(found: pd.DataFrame, truth: dict[Any, Boxes | None]) -> dict[str, float]:
+    """By pycocotools: at IoU 0.5, and averaged from 0.5 to 0.95."""
+    optional("pycocotools", "images", "Scoring boxes")
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    pictures = {id_: number for number, id_ in enumerate(truth, 1)}
+    true = [
+        (id_, *box) for id_, own in truth.items() if own for box in zip(own.names, own.corners, own.vague, strict=True)
+    ]
+    classes = {name: number for number, name in enumerate(sorted({box[1] for box in true} | set(found.label)), 1)}
+
+    def indexed(boxes: Any, extra: str) -> COCO:
+        items = [
+            {"id": number, "image_id": pictures[id_], "category_id": classes[name], "iscrowd": 0, "area": 1}
+            | {"bbox": np.r_[corners[:2], corners[2:] - corners[:2]].tolist(), extra: value.item()}
+            for number, (id_, name, corners, value) in enumerate(boxes, 1)
+        ]
+        coco = COCO()
+        images, categories = ([{"id": number} for number in listed.values()] for listed in (pictures, classes))
+        coco.dataset = {"images": images, "categories": categories, "annotations": items}
+        coco.createIndex()
+        return coco
+
+    with redirect_stdout(io.StringIO()):
+        guessed = zip(found.id, found.label, found[CORNERS].to_numpy(), found.score.to_numpy(), strict=True)
+        evaluation = COCOeval(indexed(true, "iscrowd"), indexed(guessed, "score"), "bbox")
+        evaluation.evaluate()
+        evaluation.accumulate()
+        evaluation.summarize()
+    return {"map50": float(evaluation.stats[1]), "map": float(evaluation.stats[0])}
