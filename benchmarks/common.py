@@ -3,8 +3,11 @@
 import multiprocessing
 import os
 import re
+import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,3 +43,18 @@ def isolated(job: Callable[..., Any], *arguments: Any, limit: float | None = Non
             return pool.apply_async(job, arguments).get(limit)
         except multiprocessing.TimeoutError:
             return None
+
+
+def spread(values: Sequence[float], digits: int = 1) -> str:
+    """The mean, and the standard deviation if there are several."""
+    deviation = f" ± {statistics.stdev(values):.{digits}f}" if len(values) > 1 else ""
+    return f"{statistics.mean(values):.{digits}f}{deviation}"
+
+
+def command(*arguments: Any) -> str:
+    """The time and peak memory of a manyview command, from start to exit."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([sys.executable, "-m", "manyview", *map(str, arguments)], **quiet)
+    seconds, (_, status, usage) = timed(lambda: os.wait4(process.pid, 0))
+    assert status == 0, arguments
+    return f"manyview {arguments[0]}: {seconds:.1f} s, peak {usage.ru_maxrss * 1024 / 1e9:.2f} GB"

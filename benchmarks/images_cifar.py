@@ -13,7 +13,7 @@ import torch
 from sklearn.decomposition import PCA
 
 import lightly_peer
-from common import machine, timed
+from common import machine, spread, timed
 from manyview import data
 from manyview.core.hardware import choose_dtype
 from manyview.data.images.reading import Images
@@ -21,6 +21,7 @@ from manyview.evaluation.probes import knn_probe, linear_probe
 from manyview.runs.fitting import fit
 from manyview.runs.recipe import Recipe
 
+COMMON_WIDTH = 512
 PEER_VARIANTS = [
     {},
     {"crop": 24},
@@ -33,24 +34,35 @@ PEER_VARIANTS = [
 ]
 
 
-def report(name: str, seconds: float, seen: int, embeddings: list[np.ndarray], splits: list[Images]) -> None:
+def accuracies(embeddings: list[np.ndarray], splits: list[Images], probes=(linear_probe, knn_probe)) -> list[float]:
     names, classes = np.unique(splits[0].labels, return_inverse=True)
-    linear, knn = (
-        100 * np.mean(names[probe(embeddings[0], classes, embeddings[1])] == splits[1].labels)
-        for probe in (linear_probe, knn_probe)
-    )
-    print(
-        f"{name:<44}{seconds:5.0f} s {seen / max(seconds, 1e-9):6.0f} images/s  width {embeddings[0].shape[1]:5}  "
-        f"linear {linear:.1f}  kNN {knn:.1f}",
-        flush=True,
-    )
+    return [100 * np.mean(names[probe(embeddings[0], classes, embeddings[1])] == splits[1].labels) for probe in probes]
+
+
+def report(name: str, seconds: float, seen: int, embeddings: list[np.ndarray], splits: list[Images]) -> None:
+    line = f"{name:<36}{seconds:5.0f} s {seen / max(seconds, 1e-9):6.0f} images/s  width {embeddings[0].shape[1]:5}  "
+    line += "linear {:.1f}  kNN {:.1f}".format(*accuracies(embeddings, splits))
+    if embeddings[0].shape[1] > COMMON_WIDTH:
+        pca = PCA(COMMON_WIDTH, svd_solver="randomized", iterated_power=2, random_state=0).fit(embeddings[0][::4])
+        cut = [pca.transform(part) for part in embeddings]
+        line += "  at {}: linear {:.1f}  kNN {:.1f}".format(COMMON_WIDTH, *accuracies(cut, splits))
+    print(line, flush=True)
 
 
 def ours(name: str, splits: list[Images], recipe: Recipe, seconds: float | None = None) -> None:
     deadline = seconds and time.perf_counter() + seconds
     took, model = timed(lambda: fit(splits[0], recipe, device="cpu", deadline=deadline))
     seen = model.history.steps * recipe.training.batch_size
-    report(name, took, seen, [model.embed(split) for split in splits], splits)
+    report(f"{name}, {model.history.steps} steps", took, seen, [model.embed(split) for split in splits], splits)
+
+
+def ablation(splits: list[Images], steps: int) -> None:
+    """The paper's order, at one step count and three seeds."""
+    for method, length in (("coconet", 0), ("cmc", steps), ("loco", steps), ("coconet", steps)):
+        recipe = Recipe.resolve("images", method, settings={"steps": length})
+        models = (fit(splits[0], recipe, seed, "cpu") for seed in range(3))
+        scores = [accuracies([model.embed(split) for split in splits], splits, [linear_probe])[0] for model in models]
+        print(f"{method if length else 'untrained':<12}linear {spread(scores)}", flush=True)
 
 
 def peer(name: str, splits: list[Images], method: lightly_peer.SimCLR, seconds: float, dtype: torch.dtype) -> None:
@@ -74,8 +86,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder with train/CLASS/ and test/CLASS/")
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
     parser.add_argument("--peer-seconds", type=float, default=300)
-    parser.add_argument("--peer-crops", type=int, nargs="*", default=[16, 24])
-    parser.add_argument("--seconds", type=float, nargs="*", default=[15, 30], help="CoCoNet's budgets")
+    parser.add_argument("--seconds", type=float, nargs="*", default=[30, 150, 600], help="CoCoNet's budgets")
+    parser.add_argument("--steps", type=int, help="only train CoCoNet, for so many steps")
+    parser.add_argument("--ablation", type=int, metavar="STEPS", help="only compare the paper's methods")
     parser.add_argument("--tune-peer", action="store_true", help="score the peer's variants on held-out images")
     arguments = parser.parse_args()
     recipe = Recipe.resolve("images", settings={"training.precision": arguments.precision})
@@ -87,13 +100,20 @@ def main() -> None:
             method = replace(lightly_peer.SimCLR(), **change)
             peer(f"lightly {change}", held_out(splits[0]), method, arguments.peer_seconds, dtype)
         return
+    if arguments.ablation:
+        ablation(splits, arguments.ablation)
+        return
+    if arguments.steps:
+        ours("CoCoNet", splits, recipe.changed({"steps": arguments.steps}))
+        return
     pixel_pca(splits)
-    ours("CoCoNet, untrained", splits, recipe.changed({"epochs": 0}))
+    ours("CoCoNet", splits, recipe.changed({"epochs": 0}))
+    ours("CoCoNet", splits, recipe)
     for seconds in arguments.seconds:
         ours("CoCoNet", splits, recipe, seconds)
-    ours("CoCoNet, 3 epochs", splits, recipe.changed({"epochs": 3}))
-    for crop in arguments.peer_crops:
-        peer(f"lightly SimCLR, {crop} px crops", splits, lightly_peer.SimCLR(crop=crop), arguments.peer_seconds, dtype)
+    simclr = Recipe.resolve("images", "simclr", settings={"training.precision": arguments.precision})
+    ours("SimCLR, our trainer", splits, simclr, arguments.peer_seconds / 2)
+    peer("lightly SimCLR", splits, lightly_peer.SimCLR(), arguments.peer_seconds, dtype)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,6 @@
 """Where a training step's time and memory go: the default recipe, the 224 px paper recipe, and augmentation."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -11,7 +8,7 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from common import fastest, isolated, machine, memory_gb, timed
+from common import command, fastest, isolated, machine, memory_gb, timed
 from manyview.core.contracts import Job
 from manyview.data.images import VIEWS
 from manyview.data.images.augment import crop, jitter_colours
@@ -88,9 +85,7 @@ def command_line(folder: Path) -> None:
             ["embed", run, folder / "train", "--out", Path(scratch, "train.npz")],
             ["evaluate", run, folder / "train", "--test", folder / "test", "--json"],
         ):
-            process = subprocess.Popen([sys.executable, "-m", "manyview", *verb], stderr=subprocess.DEVNULL)
-            seconds, (_, _, usage) = timed(lambda: os.wait4(process.pid, 0))  # noqa: B023 - called at once
-            print(f"manyview {verb[0]}: {seconds:.0f} s, peak {usage.ru_maxrss * 1024 / 1e9:.2f} GB", flush=True)
+            print(command(*verb), flush=True)
 
 
 def main() -> None:

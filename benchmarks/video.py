@@ -1,0 +1,78 @@
+"""Clip embeddings on Weizmann and ARID, beside the untrained model, frames alone and PCA; and a step's loading."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.decomposition import PCA
+
+from common import machine, spread, timed
+from manyview import data
+from manyview.core.contracts import Job
+from manyview.data.video import views
+from manyview.data.video.reading import Clips
+from manyview.evaluation.probes import knn_probe, linear_probe
+from manyview.runs.fitting import Setup, fit
+from manyview.runs.recipe import Recipe
+
+VARIANTS = {"untrained": {"epochs": 0}, "frames alone": {"views": ["frame", "nearby"]}, "CoCoNet": {}}
+
+
+def parts(clips: Clips, name: str, seed: int) -> np.ndarray:
+    """Which clips are for testing: ARID's own, or a third of Weizmann's mirror pairs."""
+    if name == "arid":
+        return np.array([id_.startswith("test/") for id_ in clips.ids])
+    pairs = np.array([int(Path(id_).stem) // 2 for id_ in clips.ids])
+    by_class = [
+        np.random.default_rng(seed).permutation(np.unique(pairs[clips.labels == label]))
+        for label in clips.class_names()
+    ]
+    return np.isin(pairs, np.concatenate([own[: len(own) // 3] for own in by_class]))
+
+
+def accuracies(embedding: np.ndarray, labels: np.ndarray, test: np.ndarray) -> list[float]:
+    classes = np.unique(labels, return_inverse=True)[1]
+    guesses = (probe(embedding[~test], classes[~test], embedding[test]) for probe in (linear_probe, knn_probe))
+    return [100 * np.mean(guess == classes[test]) for guess in guesses]
+
+
+def embedded(clips: Clips, test: np.ndarray, settings: dict | None, seed: int) -> np.ndarray:
+    if settings is None:
+        frames = np.stack([np.load(entry)["frame"].mean(0, np.float32).ravel() for entry in clips.entries])
+        return PCA(32, random_state=0).fit(frames[~test]).transform(frames)
+    train = Clips(list(np.array(clips.ids)[~test]), clips.sampling, list(np.array(clips.entries)[~test]))
+    return fit(train, Recipe.resolve("video", settings=settings), seed).embed(clips)
+
+
+def loading(clips: Clips, recipe: Recipe) -> None:
+    for where, kept in (("from the cache", 0), ("from memory", views.KEPT_BYTES)):
+        views.KEPT_BYTES = kept
+        trainer = Setup(clips, Job(0, torch.device("cpu"))).trainer(recipe)
+        step = np.median([timed(lambda n=n, t=trainer: t.step(n))[0] for n in range(30)])
+        batch = np.median(
+            [timed(lambda n=n, t=trainer: t.source.batch(t.schedule.index(n), torch.Generator()))[0] for n in range(30)]
+        )
+        print(f"a step takes {1e3 * step:.0f} ms; loading {where} and augmenting take {batch / step:.0%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with weizmann/ and arid/")
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments, recipe = parser.parse_args(), Recipe.resolve("video")
+    print(machine())
+    for name in ("weizmann", "arid"):
+        seconds, clips = timed(lambda name=name: data.read("video", arguments.data / name, recipe.data))
+        print(f"{name}: read {len(clips.ids)} clips in {seconds:.1f} s")
+        for variant, settings in {"PCA on the mean frame": None, **VARIANTS}.items() if arguments.seeds else ():
+            tests = {seed: parts(clips, name, seed) for seed in range(arguments.seeds)}
+            scores = [
+                accuracies(embedded(clips, test, settings, seed), clips.labels, test) for seed, test in tests.items()
+            ]
+            print("  {:<24}linear {:<14}kNN {}".format(variant, *map(spread, zip(*scores, strict=True))), flush=True)
+    loading(clips, recipe)
+
+
+if __name__ == "__main__":
+    main()
