@@ -41,7 +41,7 @@ def embedded(clips: Clips, test: np.ndarray, settings: dict | None, seed: int) -
     if settings is None:
         frames = np.stack([np.load(entry)["frame"].mean(0, np.float32).ravel() for entry in clips.entries])
         return PCA(32, random_state=0).fit(frames[~test]).transform(frames)
-    train = Clips(list(np.array(clips.ids)[~test]), clips.sampling, list(np.array(clips.entries)[~test]))
+    train = Clips(list(np.array(clips.ids)[~test]), clips.schema, list(np.array(clips.entries)[~test]))
     return fit(train, Recipe.resolve("video", settings=settings), seed).embed(clips)
 
 

@@ -20,8 +20,9 @@ def blocks(language):
 
 
 @pytest.fixture
-def users_files(cli, study, study_files, photos):
+def users_files(cli, study, study_files, photos, molecules, clips):
     shutil.copytree(photos, "photos")
+    shutil.copytree(clips, "clips")
     views, labels = study
     views["drugs"].T.to_csv("cll_drugs.csv", na_rep="NA")
     mutations = (views["rna"] > 0).astype(float).assign(IGHV=(labels == "a").astype(float))
@@ -38,7 +39,11 @@ def test_python_examples(users_files, code):
 
 @pytest.mark.parametrize("script", [block for block in blocks("sh") if block.startswith("manyview")], ids=len)
 def test_command_examples(cli, users_files, script):
-    for line in script.replace("--minutes 2", "--minutes 0.02").splitlines():
+    for line in (
+        script.replace("--minutes 2", "--minutes 0.02")
+        .replace("--out molecule-run", "--out molecule-run --epochs 1")
+        .splitlines()
+    ):
         assert cli(*shlex.split(line, comments=True)[1:]).out
 
 
@@ -53,3 +58,19 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+@pytest.mark.parametrize("name", ["tables", "images", "molecules", "video"])
+def test_an_example_for_each_kind_of_data(cli, data_of, monkeypatch, capsys, name):
+    monkeypatch.setattr(sys, "argv", [name, *map(str, data_of(name.replace("molecules", "graphs")))])
+    assert runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["model"].n_iter_
+    assert " id " in capsys.readouterr().out
+
+
+def test_a_term_from_outside_trains_and_its_run_opens_without_it(cli, photos, monkeypatch):
+    monkeypatch.setattr("manyview.runs.recipe._REGISTERED", registered := {})
+    model = runpy.run_path(str(ROOT / "examples" / "new_term.py"))["model"]
+    assert 0 < model.history_.spread.iloc[0] < 0.09
+    registered.clear()
+    cli("embed", "spread-run", photos, "--out", "z.npz")
+    np.testing.assert_array_equal(np.load("z.npz")["embeddings"], model.transform(photos))

@@ -148,7 +148,8 @@ def test_the_split_files_of_ucf_101_and_hmdb_51(cli, clips):
         Path(f"hmdb/{label}_test_split1.txt").write_text("".join(f"{Path(id_).name} {n} \n" for id_, n in parts))
     small = [f"--set={key}={value}" for key, value in SMALL.items()]
     for lists in ("ucf", "hmdb"):
-        assert data.read("video", [clips, lists], Settings(size=32, moments=2)).ids == train
+        samples = data.read("video", [clips, lists], Settings(size=32, moments=2))
+        assert [list(np.array(samples.ids)[samples.held_out == side]) for side in (False, True)] == [train, test]
     assert "15 samples" in cli("fit", clips, "ucf", "--out", "run", "--set", "steps=2", *small).out
     assert "12 train, 3 validation, 6 test" in cli("evaluate", "run", clips, "hmdb").err
     assert "15 labelled" in cli("finetune", "run", clips, "hmdb", "--out", "tuned", "--set", "steps=30").out

@@ -15,16 +15,22 @@ _HOMES = {
     "CoCoNet": "estimators.coconet",
     **dict.fromkeys(("PCA", "CCA", "MCCA", "LPCCA", "ALPCCA", "GDMCCA", "KMSA"), "estimators.baselines"),
     **dict.fromkeys(("finetune", "Finetuned"), "estimators.finetuned"),
+    "compare": "studies.comparing",
+    "reproduce": "studies.reproducing",
+    "read_embedding": "runs.outputs",
+    "register_term": "runs.recipe",
+    **dict.fromkeys(("Term", "TermSettings"), "core.contracts"),
+    "TensorBoard": "training.tensorboard",
     "load": "estimators.loading",
     "InputError": "core.errors",
     "InputWarning": "core.errors",
 }
-__all__ = [*_HOMES, "losses"]
+__all__ = [*_HOMES, "losses", "plots"]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "losses":
-        return import_module("manyview.losses")
+    if name in ("losses", "plots"):
+        return import_module(f"manyview.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'manyview' has no attribute {name!r}")
     return getattr(import_module(f"manyview.{_HOMES[name]}"), name)

@@ -7,12 +7,17 @@ from typing import Annotated, Any
 import typer
 
 from manyview import __version__
+from manyview.cli.compare import compare
 from manyview.cli.demo import demo
 from manyview.cli.embed import embed
 from manyview.cli.evaluate import evaluate
+from manyview.cli.export import export
 from manyview.cli.finetune import finetune
 from manyview.cli.fit import fit
 from manyview.cli.predict import predict
+from manyview.cli.report import report
+from manyview.cli.reproduce import reproduce
+from manyview.cli.search import search
 from manyview.core.errors import InputError, InputWarning
 
 app = typer.Typer(
@@ -22,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for verb in (demo, fit, embed, evaluate, finetune, predict):
+for verb in (demo, fit, embed, evaluate, compare, report, search, finetune, predict, export, reproduce):
     app.command()(verb)
 
 

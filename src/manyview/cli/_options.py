@@ -25,6 +25,14 @@ Changes = Annotated[
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier run in the folder.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="A table of ids and labels.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, with shares as fractions.")]
+Test = Annotated[
+    list[Path] | None,
+    Option(metavar="DATA", help="Samples to score on; repeat it for each view. Default: held-out parts of DATA."),
+]
+Recipe = Annotated[str | None, Option(metavar="NAME_OR_FILE", help="paper, another shipped recipe, or a TOML file.")]
+Methods = Annotated[str | None, Option(metavar="A,B", help="The methods to run.")]
+Kept = Annotated[Path | None, Option(metavar="DIR", help="Keep the runs here, and go on from those that are there.")]
 IdColumn = Annotated[str | None, Option(metavar="NAME", help="Tables and molecules: the column of ids.")]
 SmilesColumn = Annotated[str | None, Option(metavar="NAME", help="Molecules: the column of SMILES.")]
 LabelColumn = Annotated[
@@ -59,6 +67,23 @@ def column_settings(
         "samples_in": samples_in,
     }
     return given({f"data.{key}": value for key, value in options.items()})
+
+
+def names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]
+
+
+def parse_sweep(sweeps: list[str] | None) -> dict[str, list[Any]]:
+    """KEY=A,B, where the values are TOML or else plain words."""
+    parsed = {}
+    for key, equals, values in (text.partition("=") for text in sweeps or []):
+        if not equals or not values:
+            raise InputError(f"--sweep {key}: expected KEY=A,B, such as training.rate=0.001,0.01.")
+        listed = _setting(f"{key}=[{values}]")[1]
+        parsed[key.strip()] = (
+            listed if isinstance(listed, list) else [_setting(f"{key}={one}")[1] for one in values.split(",")]
+        )
+    return parsed
 
 
 def parse_changes(changes: list[str] | None) -> dict[str, Any]:

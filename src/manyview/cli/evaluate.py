@@ -2,24 +2,16 @@
 
 import json
 import sys
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
 
 from manyview.cli import _options as options
-from manyview.core.errors import note
 
 
 def evaluate(
     run: options.Run,
     data: options.Data,
-    test: Annotated[
-        list[Path] | None,
-        Option(metavar="DATA", help="Samples to score on; repeat it for each view. Default: held-out parts of DATA."),
-    ] = None,
+    test: options.Test = None,
     labels: options.Labels = None,
-    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON, as fractions.")] = False,
+    as_json: options.Json = False,
     task: options.Task = None,
     split: options.Split = None,
     seed: options.Seed = 0,
@@ -36,16 +28,11 @@ def evaluate(
     A fine-tuned run is scored by its own predictions.
     """
     from manyview.runs import folder, scoring
-    from manyview.runs.model import note_skipped
     from manyview.transfer import finetuning, predicting
 
     model = folder.load(run, device, layer)
     settings = options.column_settings(id_column, None if labels else label_column, drop, samples_in, smiles_column)
-    samples = note_skipped(model.read(data, settings))
-    held_out = note_skipped(model.read(test, settings)) if test else None
-    scoring.attach_labels(samples, held_out, labels, label_column or [])
-    for column in filter(model.views.has_feature, label_column or []):
-        note(f"The run was fitted with {column!r} as a feature, so the scores are too high. Refit with --drop.")
+    samples, held_out = scoring.read_labelled(model, data, test, settings, labels, label_column or [])
     if finetuning.task_of_run(model):
         scores = predicting.score(model, held_out or samples)
         print(f"Scored {len(predicting.scored_rows(held_out or samples)):,} samples.", file=sys.stderr)

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from manyview.cli import _options as options
-from manyview.core.errors import note
+from manyview.core.errors import InputError, note
 
 
 def fit(
@@ -21,11 +21,10 @@ def fit(
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
-    recipe: Annotated[
-        str | None, Option(metavar="NAME_OR_FILE", help="paper, another shipped recipe, or a TOML file.")
-    ] = None,
+    recipe: options.Recipe = None,
     changes: options.Changes = None,
     overwrite: options.Overwrite = False,
+    tensorboard: Annotated[Path | None, Option(metavar="DIR", help="Also log to TensorBoard there.")] = None,
     id_column: options.IdColumn = None,
     label_column: options.LabelColumn = None,
     drop: options.Drop = None,
@@ -37,23 +36,27 @@ def fit(
     settings = options.parse_changes(changes) | options.column_settings(
         id_column, label_column, drop, samples_in, smiles_column
     )
-    names = None if views is None else [name.strip() for name in views.split(",")]
-    settings |= options.given({"training.epochs": epochs, "data.views": names})
+    settings |= options.given({"training.epochs": epochs, "data.views": options.names(views)})
 
     from manyview import data as kinds
     from manyview.runs import fitting, folder
     from manyview.runs.model import read_samples
     from manyview.runs.recipe import Recipe
+    from manyview.training.tensorboard import TensorBoard
 
     deadline = fitting.deadline_for(minutes, settings, started)
     resolved = Recipe.resolve(kinds.kind_of(data, settings), method, recipe, settings)
     folder.check_free(out, overwrite)
+    if tensorboard and tensorboard.resolve().is_relative_to(out.resolve()):
+        raise InputError(f"{tensorboard}: lies within the run's folder, which must stay empty. Log beside it.")
+    callback = TensorBoard(tensorboard) if tensorboard else None
     samples = read_samples(resolved, data)
-    model = fitting.fit(samples, resolved, seed, device, deadline, verbose=True)
+    model = fitting.fit(samples, resolved, seed, device, deadline, verbose=True, callback=callback)
     folder.save(model, out, overwrite)
     if model.history.converged is False:
         note(fitting.NOT_CONVERGED)
+    count = len(samples.ids) - (0 if samples.held_out is None else samples.held_out.sum())
     print(
-        f"Saved {out}: {len(samples.ids):,} samples, views {', '.join(model.views.names)}, "
+        f"Saved {out}: {count:,} samples, views {', '.join(model.views.names)}, "
         f"{model.history.steps:,} steps, {model.width:,} components, {time.perf_counter() - started:.1f} s."
     )

@@ -2,8 +2,9 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -186,6 +187,16 @@ class Job(NamedTuple):
     components: int = 0  # the embedding's width, if the recipe asks for one
 
 
+class Portable(NamedTuple):
+    """A model as one module, from a list of raw inputs like the `examples` to the embedding."""
+
+    module: nn.Module
+    examples: dict[str, Tensor]
+    usage: str
+    resizes: bool = False  # whether the input is channels-last pictures, which may then have any size
+    facts: Mapping[str, Any] = MappingProxyType({})
+
+
 class Views(ABC):
     """What a run knows of its data: how samples become the encoders' inputs, and outputs an embedding."""
 
@@ -234,6 +245,13 @@ class Views(ABC):
     @abstractmethod
     def embed_views(self, samples: Any, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
         """Each view's embedding. A sample that lacks the view has a row of NaN."""
+
+    def explain(self, components: Sequence[str]) -> tuple[Any, dict[str, Any]] | None:
+        """DataFrames of the variance explained and of each view's loadings, where features have names."""
+        return None
+
+    def portable(self, encoders: Sequence[Encoder]) -> Portable:
+        raise InputError("A detector cannot be exported. Export the run that it started from.")
 
     def has_feature(self, name: str) -> bool:
         """Whether the model reads a column of this name."""

@@ -1,9 +1,13 @@
-"""Writing that leaves a whole result or nothing."""
+"""Writing that leaves a whole result or nothing, and the user's cache."""
 
+import hashlib
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 from manyview.core.errors import InputError
 
@@ -31,3 +35,14 @@ def staged(target: Path) -> Iterator[Path]:
                 entry.replace(target / entry.name)
         else:
             draft.replace(target)
+
+
+def cache_folder(name: str) -> Path:
+    folder = Path(os.environ.get("MANYVIEW_CACHE") or user_cache_path("manyview")).expanduser() / name
+    folder.mkdir(0o700, parents=True, exist_ok=True)  # what it holds comes from the user's data
+    return folder
+
+
+def digest(*parts: object) -> str:
+    """A short name for plain values."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]

@@ -1,13 +1,13 @@
 """Data as it was read: ids, labels, and what was skipped."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from manyview.core.errors import InputError
+from manyview.core.files import digest
 
 
 class Boxes(NamedTuple):
@@ -42,6 +42,30 @@ class Samples:
     held_out: np.ndarray | None = field(default=None, kw_only=True)  # which ones the data's own split keeps for testing
     boxes: list[Boxes | None] = field(default_factory=list, kw_only=True)  # None for a picture without annotation
 
+    if TYPE_CHECKING:
+
+        @property
+        def schema(self) -> Any:
+            """What the kind's `read` must know to read other data as it read these."""
+
+    def content(self, rows: np.ndarray) -> dict[str, Any]:
+        """The fields that a kind of data adds, for these positions."""
+        raise NotImplementedError
+
+    def picture(self, row: int) -> Any:
+        """A Pillow image of a sample, if the kind of data has one."""
+        return None
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The samples at these positions."""
+        if np.array_equal(rows, np.arange(len(self.ids))):
+            return self
+        arrays = {name: array[rows] for name in ("labels", "held_out") if (array := getattr(self, name)) is not None}
+        boxes = [self.boxes[row] for row in rows] if self.boxes else []
+        return replace(
+            self, ids=[self.ids[row] for row in rows], boxes=boxes, listed_ids=[], **arrays, **self.content(rows)
+        )
+
     def labelled(self) -> np.ndarray:
         if self.boxes or self.labels is None:
             return np.array([own is not None for own in self.boxes or [None] * len(self.ids)])
@@ -59,7 +83,7 @@ class Samples:
 
     def digest(self, rows: Iterable[int]) -> str:
         """Tells one list of ids from another without holding them."""
-        return hashlib.sha256(ascii([str(self.ids[row]) for row in rows]).encode()).hexdigest()
+        return digest([str(self.ids[row]) for row in rows])
 
     def groups(self) -> Sequence[str] | None:
         """Each sample's family, such as a molecule's scaffold, if a probe should be tested on new ones."""

@@ -39,10 +39,12 @@ def check(section: type[S], values: Mapping[str, Any], where: str) -> S:
         raise InputError(f"Setting {where}{path.rstrip('`')} is wrong: {cause}.") from error
 
 
+def plugins(package: str) -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(import_module(package).__path__) if module.name[0] != "_"]
+
+
 def plugin(package: str, name: str, what: str) -> ModuleType:
     """The module `name` of one of manyview's own packages: a recipe can never name other code."""
-    found = pkgutil.iter_modules(import_module(package).__path__)
-    names = [module.name for module in found if not module.name.startswith("_")]
-    if name not in names:
+    if name not in (names := plugins(package)):
         raise unknown(what, name, names)
     return import_module(f"{package}.{name}")

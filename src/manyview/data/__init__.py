@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
@@ -139,3 +140,18 @@ def _names_files(data: Any) -> bool:
             first is data and not SMILES.fullmatch(first)
         )
     return isinstance(first, os.PathLike)
+
+
+def stamps(paths: list[Path]) -> list[tuple[str, int, int]]:
+    """The name, size and time of last change of every file there, to notice when any differs."""
+    files = [
+        file
+        for path in paths
+        for file in (sorted(walk(str(path.resolve()))) if path.is_dir() else [str(path.resolve())])
+    ]
+    found = []
+    for file in files:
+        with suppress(FileNotFoundError):  # a link that leads nowhere
+            status = os.stat(file)  # noqa: PTH116 - Path is slow here
+            found.append((file, status.st_size, status.st_ctime_ns))
+    return found

@@ -1,12 +1,12 @@
 """The embedding that images and clips share: each view's pooled map, side by side and centred."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from manyview.core.contracts import Encoder, Job, Source, Views
 
@@ -54,12 +54,42 @@ class MapViews(Views):
             )
         return embedding.numpy(), {name: part.shape[1] for name, part in parts.items()}
 
+    def portable_module(self, encoders: Sequence[Encoder], lenses: dict[int, Callable[[Tensor], Tensor]]) -> nn.Module:
+        """The embedding of these views, each made by its function from pixels (n, channels, size, size)."""
+        views, centre = self.distinct(encoders), torch.from_numpy(self.centres[encoders[0].layer])
+        widths = [
+            encoders[view].embed(torch.zeros(1, self.shapes[view][0], *[self.schema.size] * 2)).shape[1]
+            for view in views
+        ]
+        parts = [part for view, part in zip(views, centre.split(widths), strict=True) if view in lenses]
+        return _Portable([encoders[view] for view in lenses], list(lenses.values()), torch.cat(parts))
+
+    def distinct(self, encoders: Sequence[Encoder]) -> list[int]:
+        firsts: dict[tuple[str, Encoder], int] = {}
+        for view, encoder in enumerate(encoders):
+            firsts.setdefault((self.shown_by(view), encoder), view)
+        return list(firsts.values())
+
     def _batches(
         self, source: Source, index: Tensor, encoders: Sequence[Encoder]
     ) -> Iterator[tuple[Tensor, dict[str, tuple[Encoder, Tensor]]]]:
-        distinct: dict[tuple[str, Encoder], int] = {}
-        for view, encoder in enumerate(encoders):
-            distinct.setdefault((self.shown_by(view), encoder), view)
         for rows in source.chunks(index):
             inputs = source.plain(rows).inputs
-            yield rows, {self.names[view]: (encoders[view], inputs[view]) for view in distinct.values()}
+            yield rows, {self.names[view]: (encoders[view], inputs[view]) for view in self.distinct(encoders)}
+
+
+class _Portable(nn.Module):
+    centre: Tensor
+
+    def __init__(self, encoders: list[Encoder], lenses: list[Callable[[Tensor], Tensor]], centre: Tensor) -> None:
+        super().__init__()
+        self.encoders, self.lenses = nn.ModuleList(encoders), lenses
+        self.register_buffer("centre", centre)
+
+    def forward(self, inputs: list[Tensor]) -> Tensor:
+        """From channels-last pixels, with any axis after the first averaged over."""
+        pixels, encoders = inputs[0].flatten(0, -4).permute(0, 3, 1, 2), cast(list[Encoder], self.encoders)
+        joined = torch.cat(
+            [encoder.embed(lens(pixels)) for encoder, lens in zip(encoders, self.lenses, strict=True)], 1
+        )
+        return joined.reshape(inputs[0].shape[0], -1, joined.shape[1]).mean(1) - self.centre

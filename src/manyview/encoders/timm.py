@@ -1,7 +1,7 @@
 """Any timm backbone, from scratch or from its pretrained weights, on whole images or on strided crops."""
 
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import torch
 from msgspec import Meta
@@ -47,6 +47,7 @@ class Timm(Convolutional):
             raise InputError(f"encoder.patch is {settings.patch} px, and a crop only {shape[-1]}. Lower it.")
         # The weights come in `start`, so that opening a run never downloads any.
         self.extractor, self.pretrained = _create(settings, shape[0], pretrained=False), settings.pretrained
+        self.in_channels = shape[0]
         # Views span -1 to 1. Pretrained RGB weights expect their own statistics.
         config = getattr(self.extractor, "pretrained_cfg", {}) if settings.pretrained and shape[0] == 3 else {}
         mean, spread = (torch.tensor(config.get(key, [0.5]))[:, None, None] for key in ("mean", "std"))
@@ -68,6 +69,25 @@ class Timm(Convolutional):
         crops = images.unfold(2, patch, max(1, patch // 2)).unfold(3, patch, max(1, patch // 2)).movedim(1, 3)
         stages = self._whole(crops.flatten(0, 2))[:depth]
         return [maps.mean((2, 3)).unflatten(0, crops.shape[:3]).movedim(3, 1) for maps in stages]
+
+    def timm_model(self) -> tuple[dict[str, Tensor], dict[str, Any], dict[str, list[float]]]:
+        """A whole timm model's weights, the arguments that build it, and how to normalise its input."""
+        arguments = {"model_name": self.settings.name, "num_classes": 0, "in_chans": self.in_channels}
+        whole = optional("timm", "images", "Exporting").create_model(pretrained=False, **arguments).state_dict()
+        # For feature maps, timm wraps a model or flattens its names. What follows the last map stays as it starts.
+        ours = {
+            name.removeprefix("model.").replace(".", "_"): value for name, value in self.extractor.state_dict().items()
+        }
+        if unplaced := ours.keys() - {name.replace(".", "_") for name in whole}:
+            raise InputError(f"timm's whole {self.settings.name} has no place for {min(unplaced)}. Export it as .onnx.")
+        spread = (0.5 / self.scale).flatten()
+        inputs = {"mean": 0.5 - self.shift.flatten() * spread, "std": spread}
+        weights = {name: ours.get(name.replace(".", "_"), value) for name, value in whole.items()}
+        return (
+            weights,
+            arguments,
+            {key: [round(number, 4) for number in value.tolist()] for key, value in inputs.items()},
+        )
 
     def _whole(self, images: Tensor) -> list[Tensor]:
         stages = self.extractor(images.contiguous(memory_format=torch.channels_last))

@@ -5,6 +5,8 @@ views'. A gap, or a missing view, counts as the mean.
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -24,6 +26,13 @@ from manyview.estimators.base import MultiViewEstimator
 from manyview.runs.model import note_skipped
 
 
+@dataclass
+class _OnSamples:
+    embed: Callable[..., np.ndarray]
+    embed_views: Callable[..., dict[str, np.ndarray]]
+    comparable: bool = True
+
+
 class ClosedForm(MultiViewEstimator):
     n_components: int
     most_samples: ClassVar[float] = np.inf
@@ -32,8 +41,15 @@ class ClosedForm(MultiViewEstimator):
     def _solve(self, views: Views) -> Views: ...
 
     def _fit(self, data: Any) -> None:
+        self._fit_samples(note_skipped(kinds.read("tables", data, Settings(views=tuple(self._view_selection())))))
+
+    def fitted_on(self, samples: Samples) -> "_OnSamples":
+        """For comparisons, which have read the data already."""
+        self._fit_samples(samples)
+        return _OnSamples(self._embed, self._embed_views)
+
+    def _fit_samples(self, samples: Samples) -> None:
         self._check_parameters()
-        samples = note_skipped(kinds.read("tables", data, Settings(views=tuple(self._view_selection()))))
         assert isinstance(samples, Tables)
         if len(samples.ids) > self.most_samples:
             raise InputError(
@@ -159,3 +175,6 @@ class KMSA(ClosedForm):
 
     def _features(self, views: Views) -> Views:
         return [kernel(view) for kernel, view in zip(self.kernels_, views, strict=True)]
+
+
+CLOSED_FORMS = {kind.__name__.lower(): kind for kind in (PCA, CCA, MCCA, LPCCA, ALPCCA, GDMCCA, KMSA)}

@@ -1,5 +1,6 @@
 """MFETCH: linear projections of several tables, trained by three contrastive terms."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ class MFETCH(TrainedEstimator):
     Args:
         n_components: The embedding's width. None takes the recipe's, which is 32.
         views: {name: columns} to cut one matrix into views, or a list of the names of the views to use.
-        recipe, settings, epochs, minutes, random_state, device, verbose: As in `CoCoNet`.
+        recipe, settings, epochs, minutes, random_state, device, verbose, callback: As in `CoCoNet`.
 
     Attributes:
         view_names_, n_iter_, history_: As in `CoCoNet`.
@@ -43,6 +44,7 @@ class MFETCH(TrainedEstimator):
         random_state: Any = 0,
         device: str = "auto",
         verbose: bool = False,
+        callback: Callable[[dict[str, float]], Any] | None = None,
     ) -> None:
         self.n_components = n_components
         self.views = views
@@ -53,6 +55,7 @@ class MFETCH(TrainedEstimator):
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
+        self.callback = callback
 
     def _kind(self, data: Any) -> str:
         return "tables"
@@ -71,17 +74,12 @@ class MFETCH(TrainedEstimator):
     @property
     def loadings_(self) -> dict[str, pd.DataFrame]:
         """For each view, columns by components: a column's change, in its own units, per unit of a component."""
-        columns = self._tables().schema.columns
-        return {
-            name: pd.DataFrame(view.slopes, columns[name], self.get_feature_names_out())
-            for name, view in self._loadings().items()
-        }
+        return self._tables().explain(self.get_feature_names_out())[1]
 
     @property
     def variance_explained_(self) -> pd.DataFrame:
         """Views by components: the share of the view's variance that the component explains."""
-        explained = [view.explained for view in self._loadings().values()]
-        return pd.DataFrame(explained, self.view_names_, self.get_feature_names_out())
+        return self._tables().explain(self.get_feature_names_out())[0]
 
     @property
     def sharing_(self) -> pd.Series:

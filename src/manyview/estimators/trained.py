@@ -4,7 +4,7 @@ import time
 import warnings
 from numbers import Integral
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,9 @@ from manyview.runs import fitting, folder
 from manyview.runs.model import Model, note_skipped, read_samples
 from manyview.runs.recipe import Recipe
 
+if TYPE_CHECKING:
+    from manyview.report.analysis import Analysis
+
 
 class TrainedEstimator(MultiViewEstimator):
     """Subclasses set `method`, and have the parameters below in their constructors."""
@@ -31,6 +34,7 @@ class TrainedEstimator(MultiViewEstimator):
     random_state: Any
     device: str
     verbose: bool
+    callback: Any
 
     def _kind(self, data: Any) -> str:
         return kinds.kind_of(data, self.settings or ())
@@ -46,7 +50,9 @@ class TrainedEstimator(MultiViewEstimator):
         deadline = fitting.deadline_for(self.minutes, settings, started)
         recipe = Recipe.resolve(self._kind(data), self.method, self.recipe, settings)
         samples = read_samples(recipe, data)
-        self._adopt(fitting.fit(samples, recipe, self._seed(), self.device, deadline, self.verbose))
+        self._adopt(
+            fitting.fit(samples, recipe, self._seed(), self.device, deadline, self.verbose, callback=self.callback)
+        )
         if self.model_.history.converged is False:
             warnings.warn(fitting.NOT_CONVERGED, ConvergenceWarning, stacklevel=3)
 
@@ -85,6 +91,28 @@ class TrainedEstimator(MultiViewEstimator):
 
         held_out = None if test is None else self._labelled(test, test_y)
         return Protocol(self._labelled(X, y), held_out, task=task, split=split).score(self.model_)
+
+    def analyse(self, X: Any, y: Any = None, *, task: str | None = None, split: str | None = None) -> "Analysis":
+        """What `manyview report` shows: `.scores`, `.verdict`, `.save("report.html")`, and the input of `plots`."""
+        from manyview.report.analysis import Analysis
+
+        return Analysis(self.fitted_model(), self._labelled(X, y), task, split)
+
+    def report(self, X: Any, y: Any = None, *, out: str | Path) -> None:
+        """Write the page of `manyview report`."""
+        self.analyse(X, y).save(out)
+
+    def search(self, X: Any, query: Any, k: int = 10, *, metric: str = "cosine", views: Any = None) -> pd.DataFrame:
+        """The `k` samples of `X` nearest to an id or to new data. `X` may be a frame from `embed`, which is reused."""
+        from manyview.runs.searching import search
+
+        return search(self.fitted_model(), X, query, k, metric, views, self._samples)
+
+    def export(self, path: str | Path, view: str | None = None) -> str:
+        """Write a .onnx file, or a view's timm weights as .safetensors. Returns how to use the file."""
+        from manyview.export import export
+
+        return export(self.fitted_model(), Path(path).expanduser(), view)
 
     def _labelled(self, X: Any, labels: Any) -> Samples:
         return with_labels(note_skipped(self._samples(X)), labels)

@@ -7,6 +7,7 @@ from itertools import permutations
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans
+from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import f1_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.preprocessing import normalize
@@ -108,6 +109,12 @@ def _moved_to_front(rows: np.ndarray, *arrays: np.ndarray) -> Iterator[None]:
         yield
     finally:
         swap()
+
+
+def ridge_accuracy(embeddings: np.ndarray, labels: np.ndarray) -> float:
+    """A quick stand-in for the linear probe, on every third sample."""
+    scored = np.arange(len(labels)) % 3 == 0
+    return float(RidgeClassifier().fit(embeddings[~scored], labels[~scored]).score(embeddings[scored], labels[scored]))
 
 
 def few_label_accuracy(train: Labelled, test: Labelled, seed: int = 0, draws: int = LABEL_DRAWS) -> float:

@@ -2,12 +2,13 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import pairwise, product, starmap
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -50,11 +51,14 @@ def fit(
     deadline: float | None = None,
     verbose: bool = False,
     start: Model | None = None,
+    callback: Callable[[dict[str, float]], Any] | None = None,
 ) -> Model:
     """Train for the recipe's length, or for as many steps as end by `deadline` on `time.perf_counter`.
 
     From a `start`, training goes on with its views and encoders, on the samples that have labels.
     """
+    if start is None and samples.held_out is not None:  # a new model never sees the data's own test part
+        samples = samples.take(np.flatnonzero(~samples.held_out))
     rows = samples.taught() if start else range(len(samples.ids))
     if len(rows) < 2:
         raise InputError(f"Training compares samples, so it needs at least 2; got {len(rows)} sample(s).")
@@ -64,7 +68,7 @@ def fit(
         recipe = recipe.changed({"training.steps": _steps_within(setup, recipe, deadline)})
     recipe = recipe.grown(len(samples.ids))
     trainer = setup.trainer(recipe)
-    history = train(trainer, setup.classes, verbose)
+    history = train(trainer, setup.classes, verbose, callback)
     with torch.no_grad():
         _settle_batch_norm(trainer.encoders, setup.overview, trained=history.steps > 0)
         setup.views.finish(setup.source, trainer.encoders)

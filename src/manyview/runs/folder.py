@@ -77,7 +77,9 @@ def load(folder: Path, device: str = "auto", layer: str | None = None) -> Model:
         config = json.loads((folder / CONFIG).read_text())
         if config["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder}: was saved by a newer manyview. Upgrade manyview to open it.")
-        recipe = Recipe.from_table(config["kind"], config["method"], config["recipe"])
+        recipe = Recipe.from_table(
+            config["kind"], config["method"], config["recipe"], foreign=config["recipe"]["terms"]
+        )
         if layer is not None:
             if not hasattr(recipe.encoder, "layer"):
                 raise InputError(f"{folder}: its {recipe.encoder_kind} encoder has no layers to choose. Name none.")

@@ -1,5 +1,6 @@
 """The one model class: a recipe, its fitted views, and an encoder for each."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from manyview import data
+from manyview import __version__, data
 from manyview.core.contracts import Encoder, Views
 from manyview.core.errors import examples, note
+from manyview.core.files import digest
 from manyview.core.samples import Samples
 from manyview.runs.recipe import Recipe
 from manyview.training.loop import History
@@ -29,6 +31,17 @@ class Model:
     @property
     def width(self) -> int:
         return self.views.embedding_width(self.encoders)
+
+    @property
+    def comparable(self) -> bool:
+        return self.views.comparable
+
+    def digest(self) -> str:
+        """Differs between models that embed differently."""
+        description, arrays = self.views.state()
+        weights = [weight.cpu().numpy() for encoder in self.encoders for weight in encoder.state_dict().values()]
+        sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in (*weights, *arrays.values())]
+        return digest(__version__, self.recipe.table(), description, sums)
 
     def term_state(self, name: str) -> dict[str, torch.Tensor]:
         return under(f"term_state.{name}.", self.training_state)

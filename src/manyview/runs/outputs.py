@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manyview.core.errors import InputError, examples, note, optional
+from manyview.core.errors import InputError, examples, note, optional, reading
 from manyview.core.files import check_writable, staged
 
 TABLE_ENDINGS = (".csv", ".parquet")
 EMBEDDING_ENDINGS = (".npz", *TABLE_ENDINGS)
-FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+$)")
+# Text that already starts with apostrophes gets one more, so that taking one off always gives it back.
+FORMULA = re.compile(r"'*([=@\t\r]|[-+](?![\d.]+$))")
 
 
 def check_output(path: Path, endings: Sequence[str], inputs: Iterable[Path] = ()) -> None:
@@ -28,8 +29,10 @@ def check_output(path: Path, endings: Sequence[str], inputs: Iterable[Path] = ()
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
-    """A frame whose `id` and `label` are users' text."""
-    texts = {name: frame[name].map(str) for name in ("id", "label") if name in frame}
+    """A frame whose `id`, and any column that is not numbers, is users' text."""
+    texts = {
+        name: frame[name].map(str) for name in frame if not pd.api.types.is_numeric_dtype(frame[name]) or name == "id"
+    }
     with staged(path) as draft:
         if path.suffix.lower() == ".parquet":
             frame.assign(**texts).to_parquet(draft, index=False)
@@ -50,6 +53,35 @@ def _as_text(cells: list[str]) -> list[str]:
 def write_embedding(path: Path, ids: Sequence[Any], embedding: np.ndarray) -> None:
     with staged(path) as draft:
         _WRITERS[path.suffix.lower()](draft, list(map(str, ids)), embedding)
+
+
+def is_embedding(path: Path) -> bool:
+    """Whether `embed` wrote it."""
+    ending = path.suffix.lower()
+    if ending not in EMBEDDING_ENDINGS or not path.is_file():
+        return False
+    with reading(path, f"a {ending} file"):
+        if ending == ".parquet":
+            return optional("pyarrow.parquet", "tables", "Reading Parquet", "pyarrow").read_schema(path).names[:2] == [
+                "id",
+                "z0",
+            ]
+        with path.open("rb") as file:
+            return ending == ".npz" or bool(re.match(rb"id,z0\b", file.read(6)))
+
+
+def read_embedding(path: str | Path) -> pd.DataFrame:
+    """A file that `embed` wrote, indexed by the ids as they were in the input."""
+    path = Path(path).expanduser()
+    with reading(path, "an embedding"):
+        if path.suffix.lower() == ".npz":
+            with np.load(path) as arrays:
+                ids, values = arrays["ids"], arrays["embeddings"]
+            return pd.DataFrame(values, pd.Index(ids, name="id"), _headings(values), copy=False)
+        if path.suffix.lower() == ".parquet":
+            return pd.read_parquet(path).set_index("id")
+        frame = pd.read_csv(path, converters={"id": lambda text: text[bool(text[:1] == "'" and FORMULA.match(text)) :]})
+        return frame.set_index("id").astype(np.float32)
 
 
 def _headings(embedding: np.ndarray) -> list[str]:

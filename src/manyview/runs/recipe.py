@@ -1,16 +1,16 @@
 """A recipe with every setting checked, and the parts that it names."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, Self
 
 import msgspec
 
 from manyview import recipes
-from manyview.core.contracts import Encoder, Layout, Shape, Term
+from manyview.core.contracts import Encoder, Layout, Shape, Term, TermSettings
 from manyview.core.errors import InputError
-from manyview.core.settings import Section, Whole, check, plugin
+from manyview.core.settings import Section, Whole, check, plugin, plugins
 from manyview.data import kind_module
 from manyview.training.schedule import Schedule
 from manyview.training.settings import Training
@@ -20,8 +20,18 @@ def _encoder_module(kind: str) -> ModuleType:
     return plugin("manyview.encoders", kind, "encoder.kind")
 
 
-def _term_module(name: str) -> ModuleType:
-    return plugin("manyview.terms", name, "term")
+_REGISTERED: dict[str, SimpleNamespace] = {}
+
+
+def register_term(name: str, term: type[Term], settings: type[TermSettings] = TermSettings) -> None:
+    """Let recipes in this process name a term of your own. A run that used it opens and embeds without it."""
+    if not name.isidentifier() or name in plugins("manyview.terms"):
+        raise InputError(f"A new term cannot be named {name!r}. Choose a plain word that manyview does not use.")
+    _REGISTERED[name] = SimpleNamespace(TERM=term, Settings=settings)
+
+
+def _term_module(name: str) -> Any:
+    return _REGISTERED.get(name) or plugin("manyview.terms", name, "term")
 
 
 class Growth(Section):
@@ -42,6 +52,7 @@ class Recipe:
     terms: dict[str, Any]
     training: Training
     growth: list[Growth]
+    foreign: frozenset[str] = frozenset()  # a saved run's terms that this process does not have
 
     @classmethod
     def resolve(
@@ -57,14 +68,19 @@ class Recipe:
         return cls.from_table(kind, method, table).changed(settings or {})
 
     @classmethod
-    def from_table(cls, kind: str, method: str, table: recipes.Table) -> Self:
+    def from_table(cls, kind: str, method: str, table: recipes.Table, foreign: Collection[str] = ()) -> Self:
+        """`foreign` terms that are not known here keep only their weight."""
+        foreign = frozenset(foreign) - {*_REGISTERED, *plugins("manyview.terms")}
         encoder = dict(table["encoder"])
         encoder_kind = str(encoder.pop("kind", ""))
         for name, values in table["terms"].items():
             if not isinstance(values, dict):
                 raise InputError(f"terms.{name} is a table of settings. Set one, such as terms.{name}.weight.")
         terms = {
-            name: check(_term_module(name).Settings, values, f"terms.{name}") for name, values in table["terms"].items()
+            name: TermSettings(values["weight"])
+            if name in foreign
+            else check(_term_module(name).Settings, values, f"terms.{name}")
+            for name, values in table["terms"].items()
         }
         if not any(term.weight for term in terms.values()):
             raise InputError("No term has a weight above 0, so nothing would be learned. Give one a weight.")
@@ -77,6 +93,7 @@ class Recipe:
             terms,
             check(Training, table["training"], "training"),
             [check(Growth, stage, "growth") for stage in table.get("growth", [])],
+            foreign,
         )
 
     def table(self) -> recipes.Table:
@@ -98,7 +115,9 @@ class Recipe:
 
     def changed(self, settings: Mapping[str, Any]) -> Self:
         table = self.table()
-        return self.from_table(self.kind, self.method, recipes.overlay(table, recipes.nest(settings, table)))
+        return self.from_table(
+            self.kind, self.method, recipes.overlay(table, recipes.nest(settings, table)), self.foreign
+        )
 
     def build_encoders(self, shapes: list[Shape]) -> list[Encoder]:
         build = _encoder_module(self.encoder_kind).ENCODER
@@ -109,4 +128,6 @@ class Recipe:
 
     def build_terms(self, layout: Layout) -> dict[str, Term]:
         """The terms that have a weight."""
-        return {name: _term_module(name).TERM(term, layout) for name, term in self.terms.items() if term.weight}
+        unused = self.foreign if not (self.training.epochs or self.training.steps) else ()
+        names = [name for name, term in self.terms.items() if term.weight and name not in unused]
+        return {name: _term_module(name).TERM(self.terms[name], layout) for name in names}

@@ -1,23 +1,50 @@
 """Scoring a model on samples."""
 
+import typing
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from manyview.core.errors import InputError, examples, unknown
+from manyview.core.errors import InputError, examples, note, unknown
 from manyview.core.samples import Samples
 from manyview.data import read_labels
 from manyview.evaluation import splits
-from manyview.evaluation.scores import label_scores, retrieval_scores
+from manyview.evaluation.scores import label_scores, retrieval_scores, ridge_accuracy
 from manyview.evaluation.targets import as_flags, as_numbers, task_of
 from manyview.evaluation.task_scores import flag_scores, regression_scores
-from manyview.runs.model import Model
+from manyview.runs.model import Model, note_skipped
 
+# The first of these that a set of scores has is its headline.
+HEADLINES = ("rmse", "roc_auc", "top1", "linear_accuracy", "nearest_accuracy")
+LABEL_FREE_HEADLINES = ("view_agreement", "retrieval_top1", "effective_rank")
 NO_LABELS = "Put images in one folder for each class, or pass --labels FILE or --label-column NAME."
+
+
+class Embedder(typing.Protocol):
+    """A model, or a baseline that is scored like one."""
+
+    @property
+    def comparable(self) -> bool: ...
+
+    def embed(self, samples: Samples) -> np.ndarray: ...
+
+    def embed_views(self, samples: Samples) -> dict[str, np.ndarray]: ...
+
+
+def read_labelled(
+    model: Model, data: Any, test: Any, settings: Mapping[str, Any], file: Path | None, columns: Sequence[str]
+) -> tuple[Samples, Samples | None]:
+    samples = note_skipped(model.read(data, settings))
+    held_out = note_skipped(model.read(test, settings)) if test else None
+    attach_labels(samples, held_out, file, columns)
+    for column in filter(model.views.has_feature, columns):
+        note(f"The run was fitted with {column!r} as a feature, so the scores are too high. Refit with --drop.")
+    return samples, held_out
 
 
 def attach_labels(samples: Samples, test: Samples | None, file: Path | None, columns: Sequence[str]) -> None:
@@ -99,18 +126,32 @@ class Protocol:
                 (embedding, labels), None if test_labels is None else (test_embedding, test_labels)
             )
         labels = labels if test_labels is None else np.concatenate([labels, test_labels])
-        targets = as_numbers(labels) if self.task == "regress" else as_flags(labels)
-        if targets is None:
-            if not scores:
-                raise InputError("Several label columns must each be numbers, or each have two classes. Name one.")
+        if scores and as_flags(labels) is None:
             return scores
         joined = embedding if test_embedding is None else np.vstack([embedding, test_embedding])
-        probe = regression_scores if self.task == "regress" else flag_scores
-        if not (scores := probe(joined, targets, self._splits(targets)) | scores):
+        if not (scores := self._target_scores(joined, labels) | scores):
             raise InputError(
                 "No task has both classes in each part of the split. Give more samples, or --split random."
             )
         return scores
+
+    def quick_score(self, embedding: np.ndarray) -> float:
+        """The headline score, roughly: for more than two classes, of a ridge classifier."""
+        labels, known = self.samples.labels, self.samples.labelled()
+        assert labels is not None
+        try:
+            if self.task == "classify" and as_flags(labels) is None:
+                return ridge_accuracy(embedding[known], labels[known].astype(str))
+            scores = self._target_scores(embedding, labels)
+        except InputError:  # too few labels
+            return np.nan
+        return scores.get(headline(scores) or "", np.nan)
+
+    def _target_scores(self, embedding: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+        targets = as_numbers(labels) if self.task == "regress" else as_flags(labels)
+        if targets is None:
+            raise InputError("Several label columns must each be numbers, or each have two classes. Name one.")
+        return (regression_scores if self.task == "regress" else flag_scores)(embedding, targets, self._splits(targets))
 
     def _class_scores(self, data: tuple, test: tuple | None) -> dict[str, float]:
         if split := self.fixed_split:
@@ -127,12 +168,12 @@ class Protocol:
         known, test = np.split(labelled, [labelled.searchsorted(len(self.samples.ids))])
         return [splits.holding_out(np.random.default_rng(self.seed).permutation(known), test)]
 
-    def score(self, model: Model) -> dict[str, float]:
+    def score(self, model: Embedder) -> dict[str, float]:
         """Every score that the samples allow: probes and clustering with labels, and retrieval across views."""
         scores: dict[str, float] = {}
         if self.samples.labels is not None:
             scores = self.label_scores(*(model.embed(part) for part in (self.samples, self.test) if part is not None))
-        if model.views.comparable:
+        if model.comparable:
             scores |= retrieval_scores(model.embed_views(self.test or self.samples), self.seed)
         if not scores:
             raise no_labels("The samples", self.samples)
@@ -145,6 +186,14 @@ def no_labels(who: str, samples: Samples) -> InputError:
     return InputError(f"{who} have no labels. {NO_LABELS}")
 
 
+def headline(names: Collection[str], with_labels: bool = False) -> str | None:
+    return next((name for name in HEADLINES + (() if with_labels else LABEL_FREE_HEADLINES) if name in names), None)
+
+
+def is_error(name: str) -> bool:
+    return "rmse" in name
+
+
 def shown(name: str, score: float) -> str:
-    """Errors are in the labels' units, and other scores are shares."""
-    return f"{score:.4g}" if "rmse" in name else f"{score:.1%}"
+    """Errors are in the labels' units, ranks are counts, and other scores are shares."""
+    return f"{score:.4g}" if is_error(name) else f"{score:.1f}" if "rank" in name else f"{score:.1%}"

@@ -32,7 +32,7 @@ class SplitBrain(Term):
             nn.init.zeros_(weight)  # a fingerprint's counts are small, and random guesses would swamp them
 
     def forward(self, step: Step) -> Tensor:
-        values = []
+        values: list[Tensor] = []
         for decoder, (view, others) in zip(self.decoders, self.targets.items(), strict=True):
             guess, inputs = (
                 decoder(step.features[view].low.float().movedim(1, -1)),

@@ -3,7 +3,9 @@
 import math
 import statistics
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from torch import Tensor
 
@@ -21,7 +23,9 @@ class History:
     log: list[dict[str, float]] = field(default_factory=list)
 
 
-def train(trainer: Trainer, classes: Tensor | None, verbose: bool) -> History:
+def train(
+    trainer: Trainer, classes: Tensor | None, verbose: bool, callback: Callable[[dict[str, float]], Any] | None = None
+) -> History:
     schedule, tolerance = trainer.schedule, trainer.schedule.settings.tolerance
     history = History(converged=False if tolerance and schedule.steps else None)
     started, previous_loss = time.perf_counter(), math.inf
@@ -36,6 +40,8 @@ def train(trainer: Trainer, classes: Tensor | None, verbose: bool) -> History:
             if history.steps % LOG_EVERY_STEPS == 1 or history.steps == schedule.steps or history.converged:
                 record = vital_signs(values, step, history.steps, classes)
                 history.log.append({"step": history.steps, "seconds": time.perf_counter() - started, **record})
+                if callback:
+                    callback(dict(history.log[-1]))
             show(history.steps, history.log[-1])
     return history
 

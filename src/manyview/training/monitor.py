@@ -1,6 +1,7 @@
 """Signs of whether training is learning, and the faults that stop it."""
 
 import math
+from itertools import combinations
 
 import torch
 from torch import Tensor
@@ -8,13 +9,14 @@ from torch.nn.functional import normalize
 
 from manyview.core.contracts import UNLABELLED, Step
 from manyview.core.errors import InputError
+from manyview.losses import sliced_wasserstein
 
 COLLAPSED_SPREAD = 1e-3  # of the features between samples, relative to their size
 GRACE_STEPS = 10
 
 
 def vital_signs(values: dict[str, Tensor], step: Step, number: int, classes: Tensor | None) -> dict[str, float]:
-    """The terms' values, the effective rank, and with `classes` the batch's kNN accuracy."""
+    """The terms' values, the effective rank, the views' distance, and with `classes` the batch's kNN accuracy."""
     record = {name: float(value) for name, value in values.items()}
     if not math.isfinite(record["loss"]):
         terms = ", ".join(name for name, value in record.items() if not math.isfinite(value))
@@ -29,6 +31,7 @@ def vital_signs(values: dict[str, Tensor], step: Step, number: int, classes: Ten
             "lower training.rate, or give a contrastive term more weight."
         )
     record["effective_rank"] = _effective_rank(views.sum(0))
+    record["view_distance"] = _view_distance(views)
     if classes is not None:
         record |= _knn_accuracy(views.transpose(0, 1).flatten(1), step.batch.index, classes)
     return record
@@ -39,6 +42,11 @@ def _effective_rank(features: Tensor) -> float:
     features = features - features.mean(0)
     singular = torch.linalg.eigvalsh((features.T @ features).double()).clamp_min(0).sqrt()
     return float(torch.special.entr(singular / singular.sum().clamp_min(1e-30)).sum().exp())
+
+
+def _view_distance(views: Tensor) -> float:
+    """The sliced Wasserstein distance along the features' own axes, averaged over pairs of views."""
+    return float(torch.stack([sliced_wasserstein(*pair) for pair in combinations(normalize(views, dim=-1), 2)]).mean())
 
 
 def _knn_accuracy(features: Tensor, index: Tensor, classes: Tensor) -> dict[str, float]:

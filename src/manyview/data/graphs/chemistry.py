@@ -80,6 +80,13 @@ def _scaffolds(smiles: Sequence[str]) -> list[str]:
         return [MurckoScaffold.MurckoScaffoldSmiles(mol=parse(text), includeChirality=True) for text in smiles]
 
 
+def draw(smiles: str) -> Any:
+    from rdkit.Chem import Draw
+
+    with rdBase.BlockLogs():
+        return Draw.MolToImage(parse(smiles), (160, 120))
+
+
 def is_molecule(smiles: str) -> bool:
     with rdBase.BlockLogs():
         return Chem.MolFromSmiles(smiles, sanitize=False) is not None

@@ -68,14 +68,20 @@ class PackedGraphs:
     def _firsts(self) -> tuple[Tensor, Tensor]:
         return _starts(self.node_counts), _starts(self.edge_counts)
 
-    def take(self, index: Tensor, node_coding: Coding, edge_coding: Coding, device: torch.device) -> GraphBatch:
+    def select(self, index: Tensor) -> Self:
         node_counts, edge_counts = self.node_counts[index], self.edge_counts[index]
-        node_rows, edge_rows = _runs(self._firsts[0][index], node_counts), _runs(self._firsts[1][index], edge_counts)
-        ends = self.ends[edge_rows].T + _starts(node_counts).repeat_interleave(edge_counts)
+        nodes, edges = _runs(self._firsts[0][index], node_counts), _runs(self._firsts[1][index], edge_counts)
+        return type(self)(
+            node_counts, self.nodes[nodes], edge_counts, self.edges[edges], self.ends[edges], self.both_ways
+        )
+
+    def take(self, index: Tensor, node_coding: Coding, edge_coding: Coding, device: torch.device) -> GraphBatch:
+        part = self.select(index)
+        ends, edges = part.ends.T + _starts(part.node_counts).repeat_interleave(part.edge_counts), part.edges
         if self.both_ways:
-            ends, edge_rows = torch.cat([ends, ends.flip(0)], dim=1), edge_rows.repeat(2)
-        parts = (self.nodes[node_rows], torch.repeat_interleave(node_counts), ends.contiguous(), self.edges[edge_rows])
-        nodes, owners, ends, edges = (part.to(device, non_blocking=True) for part in parts)
+            ends, edges = torch.cat([ends, ends.flip(0)], dim=1), edges.repeat(2, 1)
+        tensors = (part.nodes, torch.repeat_interleave(part.node_counts), ends.contiguous(), edges)
+        nodes, owners, ends, edges = (tensor.to(device, non_blocking=True) for tensor in tensors)
         return GraphBatch(len(index), node_coding(nodes), owners, ends, edge_coding(edges))
 
 

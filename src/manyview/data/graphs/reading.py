@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from PIL import Image
 
 from manyview.core.errors import InputError, note, optional
 from manyview.core.samples import Samples
@@ -39,6 +40,18 @@ class Graphs(Samples):
     descriptors: np.ndarray
     smiles: list[str] = field(default_factory=list)
     codings: tuple[Coding, Coding] | None = None  # where the categories are known beforehand
+
+    def content(self, rows: np.ndarray) -> dict[str, Any]:
+        arrays = {"fingerprints": self.fingerprints[rows], "descriptors": self.descriptors[rows]}
+        smiles = [self.smiles[row] for row in rows] if self.smiles else []
+        return {"packed": self.packed.select(torch.as_tensor(rows)), "smiles": smiles, **arrays}
+
+    def picture(self, row: int) -> Image.Image | None:
+        if not self.smiles:
+            return None
+        from manyview.data.graphs.chemistry import draw
+
+        return draw(self.smiles[row])
 
     def groups(self) -> Sequence[str] | None:
         if not self.smiles:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.core.contracts import Batch, Encoder, Job, Shape, Source, Views, primed, shuffled
+from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, Views, primed, shuffled
+from manyview.core.errors import InputError
 from manyview.data.graphs.augment import augment
 from manyview.data.graphs.fusion import Fusion
 from manyview.data.graphs.packed import Coding
@@ -80,6 +81,12 @@ class GraphViews(Views):
     def shapes(self) -> list[Shape]:
         rows = {"fingerprint": (self.schema.bits,), "descriptors": (len(self.schema.descriptors),)}
         return [rows.get(name, (self.node_coding.width, self.edge_coding.width)) for name in self.shown]
+
+    def portable(self, encoders: Sequence[Encoder]) -> Portable:
+        raise InputError(
+            "A run on graphs cannot be exported: a molecule's features come from RDKit, which ONNX cannot hold, and "
+            "graphs have no fixed shape. Use `manyview embed`, or `manyview.load` in Python."
+        )
 
     def show(self, samples: Graphs, index: Tensor, device: torch.device) -> list[Any]:
         """Each view of these samples, without augmentation."""

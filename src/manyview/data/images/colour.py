@@ -28,7 +28,7 @@ def matrix(name: str, device: torch.device) -> Tensor:
 
 def mix(weights: Tensor, images: Tensor) -> Tensor:
     """Apply a matrix over the channels: one for the whole batch, or one for each image."""
-    return torch.bmm(weights.expand(len(images), -1, -1), images.flatten(2)).unflatten(2, images.shape[2:])
+    return torch.bmm(weights.expand(images.shape[0], -1, -1), images.flatten(2)).unflatten(2, images.shape[2:])
 
 
 def _power_above(values: Tensor, knee: float, exponent: float) -> Tensor:

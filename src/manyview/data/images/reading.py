@@ -35,6 +35,20 @@ class Images(Samples):
     pixels: np.ndarray
     folders: list[str] = field(default_factory=list)
 
+    @property
+    def schema(self) -> "Schema":
+        return Schema(self.pixels.shape[2], self.pixels.shape[1], self.folders)
+
+    def content(self, rows: np.ndarray) -> dict[str, Any]:
+        return {"pixels": np.asarray(self.pixels[rows])}
+
+    def picture(self, row: int) -> Image.Image:
+        """Of bands, the first three, stretched to be seen."""
+        values = self.pixels[row, np.arange(3) % self.pixels.shape[1]].transpose(1, 2, 0)
+        if values.dtype != np.uint8:
+            values = (255 * ((values - values.min()) / (np.ptp(values) or 1))).astype(np.uint8)
+        return Image.fromarray(values)
+
 
 @dataclass
 class Schema:

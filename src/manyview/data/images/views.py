@@ -1,5 +1,6 @@
 """Images as the encoders see them: views of crops in training, and of whole images after."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.core.contracts import Batch, Job, Shape, Source, primed
+from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, primed
 from manyview.core.errors import note
 from manyview.data._maps import EMBED_PIXELS, OVERVIEW_PIXELS, MapViews
 from manyview.data.images.lenses import Lens, as_floats, choose_lenses
@@ -29,11 +30,10 @@ class ImageViews(MapViews):
 
     @classmethod
     def fit(cls, samples: Images, settings: Settings, job: Job) -> tuple[Self, Source]:
-        _, channels, size, _ = samples.pixels.shape
         lenses = choose_lenses(samples, settings)
         deep_colour = samples.pixels.dtype == np.uint16 and not lenses[0].bands
         exposure = 2 ** (16 - max(1, int(samples.pixels.max())).bit_length()) if deep_colour else 1
-        views = cls(Schema(size, channels, samples.folders), lenses, round(size * settings.crop), exposure)
+        views = cls(samples.schema, lenses, round(samples.schema.size * settings.crop), exposure)
         return views, Crops(views, samples.pixels, settings, job)
 
     def source(self, samples: Images, settings: Settings | None, job: Job) -> Source:
@@ -59,6 +59,19 @@ class ImageViews(MapViews):
     @property
     def shapes(self) -> list[Shape]:
         return [(lens.channels, self.crop_size, self.crop_size) for lens in self.lenses]
+
+    def portable(self, encoders: Sequence[Encoder]) -> Portable:
+        size, channels, has_bands = self.schema.size, self.schema.channels, bool(self.lenses[0].bands)
+        dtype = torch.float32 if has_bands or self.exposure > 1 else torch.uint8
+        values = (
+            "uint8" if dtype == torch.uint8 else "float32, with integer pixels divided by their type's largest value"
+        )
+        usage = f"`images` is (n, height, width, {channels}), upright, as {values}."
+        lenses = {
+            view: lambda pixels, v=view: self.lenses[v].show(self.expose(pixels)) for view in self.distinct(encoders)
+        }
+        example = torch.zeros(2, size, size, channels, dtype=dtype)
+        return Portable(self.portable_module(encoders, dict(lenses)), {"images": example}, usage, resizes=True)
 
     def expose(self, pixels: Tensor) -> Tensor:
         return as_floats(pixels) if self.exposure == 1 else as_floats(pixels) * self.exposure

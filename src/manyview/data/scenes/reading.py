@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from manyview.core.errors import InputError, examples, note
 from manyview.core.samples import Boxes, Samples
@@ -34,6 +35,12 @@ class Scenes(Samples):
     canvas: Canvas
     pixels: np.ndarray
     sizes: np.ndarray  # (n, 2): each picture's own width and height
+
+    def content(self, rows: np.ndarray) -> dict[str, Any]:
+        return {"pixels": np.asarray(self.pixels[rows]), "sizes": self.sizes[rows]}
+
+    def picture(self, row: int) -> Image.Image:
+        return Image.fromarray(self.pixels[row].transpose(1, 2, 0))
 
     @property
     def scales(self) -> np.ndarray:

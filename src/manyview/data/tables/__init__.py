@@ -6,4 +6,5 @@ from manyview.data.tables.views import TableViews
 
 VIEWS = TableViews
 DEFAULT_METHOD = "mfetch"
-__all__ = ["DEFAULT_METHOD", "VIEWS", "Settings", "read"]
+PLAIN = {"data.scaling": "plain", "data.neighbours": 0, "data.rank": 256}  # for the baseline: no preprocessing of ours
+__all__ = ["DEFAULT_METHOD", "PLAIN", "VIEWS", "Settings", "read"]

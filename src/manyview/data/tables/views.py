@@ -6,13 +6,15 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 
-from manyview.core.contracts import Encoder, Job, Shape, Source, Views, shuffled
+from manyview.core.contracts import Encoder, Job, Portable, Shape, Source, Views, shuffled
 from manyview.core.errors import InputError, examples
 from manyview.data.tables.batches import Rows
 from manyview.data.tables.inputs.reading import Tables
 from manyview.data.tables.inputs.schema import Schema
+from manyview.data.tables.portable import PortableTables, PortableView
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.space.agreement import Agreement
 from manyview.data.tables.space.centred import signs
@@ -142,6 +144,23 @@ class TableViews(Views):
                 outputs[name] = self._from_coordinates(number, coordinates, encoders)
             outputs[name][absent] = np.nan
         return outputs
+
+    def explain(self, components: Sequence[str]) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+        views = dict(zip(self.names, self.loadings, strict=True))
+        explained = pd.DataFrame([view.explained for view in views.values()], self.names, components)
+        return explained, {
+            name: pd.DataFrame(view.slopes, self.schema.columns[name], components) for name, view in views.items()
+        }
+
+    def portable(self, encoders: Sequence[Encoder]) -> Portable:
+        parts = zip(self.reductions, self.mixing, encoders, strict=True)
+        examples = {name: torch.ones(2, width) for name, width in self.schema.widths.items()}
+        usage = (
+            "Each view is an input of its name: float32 rows, with the columns in the order that the file's metadata "
+            "lists, and NaN for a gap. A sample that lacks a whole view gets NaN."
+        )
+        module = PortableTables([PortableView(*part, self.rotation) for part in parts])
+        return Portable(module, examples, usage, facts={"columns": self.schema.columns})
 
     def has_feature(self, name: str) -> bool:
         return any(name in columns for columns in self.schema.columns.values() if columns)

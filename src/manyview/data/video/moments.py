@@ -1,36 +1,24 @@
 """A clip as a few moments, each with a frame, a nearby frame and flow, kept in a cache of the user's."""
 
-import hashlib
 import os
 from itertools import pairwise
 from pathlib import Path
 
 import cv2
 import numpy as np
-from platformdirs import user_cache_path
 
-from manyview.core.files import staged
+from manyview.core.files import digest, staged
 from manyview.data.video.decoding import read_frames
 from manyview.data.video.settings import Sampling
 
 VERSION = 1  # of what is cached
 
 
-def cache_folder() -> Path:
-    folder = Path(os.environ.get("MANYVIEW_CACHE") or user_cache_path("manyview")).expanduser() / "clips"
-    folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds frames of the user's clips
-    return folder
-
-
 def entry_for(path: str, sampling: Sampling, folder: Path) -> Path:
     """Where the clip's moments are, or will be. A changed file has another entry, beside its old one."""
     status = Path(path).stat()
-    clip = _digest(VERSION, os.path.realpath(path), sampling)
-    return folder / clip / f"{_digest(status.st_size, status.st_mtime_ns, status.st_ctime_ns)}.npy"
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
+    clip = digest(VERSION, os.path.realpath(path), sampling)
+    return folder / clip / f"{digest(status.st_size, status.st_mtime_ns, status.st_ctime_ns)}.npy"
 
 
 def store(moments: np.ndarray, entry: Path) -> None:

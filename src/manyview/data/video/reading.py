@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from manyview.core.errors import InputError, optional
+from manyview.core.files import cache_folder
 from manyview.core.parallel import in_chunks
 from manyview.core.samples import Samples
 from manyview.data._endings import VIDEO_ENDINGS
@@ -19,8 +21,15 @@ from manyview.data.video.settings import Sampling, Settings
 @dataclass
 class Clips(Samples):
     kind = "video"
-    sampling: Sampling
+    schema: Sampling
     entries: list[str]  # each clip's file in the cache
+
+    def content(self, rows: np.ndarray) -> dict[str, Any]:
+        return {"entries": [self.entries[row] for row in rows]}
+
+    def picture(self, row: int) -> Image.Image:
+        frames = np.load(self.entries[row], mmap_mode="r")["frame"]
+        return Image.fromarray(frames[len(frames) // 2].transpose(1, 2, 0))
 
 
 def read(data: Any, settings: Settings, schema: Sampling | None) -> Clips:
@@ -34,16 +43,15 @@ def read(data: Any, settings: Settings, schema: Sampling | None) -> Clips:
     tested, missing = dict.fromkeys(files, False), dict[str, str]()
     if any(lists.values()):
         tested, missing = split_files.listed(list(chain.from_iterable(lists.values())), list(files))
-    # Where the lists name both parts, a new model never sees the test clips, and a fitted one is scored on them.
     is_split = len(set(tested.values())) > 1
-    ids = [id_ for id_ in files if id_ in tested and not (is_split and tested[id_] and schema is None)]
+    ids = [id_ for id_ in files if id_ in tested]
     sampling = schema or Sampling(settings.size, settings.moments, settings.fields, settings.frame_rate)
     entries, failures = _cached([files[id_] for id_ in ids], sampling)
     if not entries:
         raise InputError(f"{data[0]}: none of the clips can be read. For example, {ids[0]}: {failures[0]}.")
     clips = Clips(ids, sampling, entries, skipped=missing)
     clips.labels = np.array([labels[id_] for id_ in ids], object) if any(labels.values()) else None
-    clips.held_out = np.array([tested[id_] for id_ in ids]) if is_split and schema else None
+    clips.held_out = np.array([tested[id_] for id_ in ids]) if is_split else None
     return clips.without(failures)
 
 
@@ -57,12 +65,11 @@ def _cached(files: list[str], sampling: Sampling) -> tuple[list[str], dict[int, 
     """The entries of the clips that can be read, and the cause for each that cannot."""
     optional("av", "video", "Reading video")
     optional("cv2", "video", "Optical flow", package="opencv-python-headless")
-    optional("platformdirs", "video", "Reading video")
     import cv2
 
     from manyview.data.video import moments
 
-    folder, entries, failures = moments.cache_folder(), {}, {}
+    folder, entries, failures = cache_folder("clips"), {}, {}
     for number, file in enumerate(files):
         try:
             entries[number] = moments.entry_for(file, sampling, folder)

@@ -1,5 +1,6 @@
 """Clips as the encoders see them: one moment of each in training, and all of them after."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -7,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.core.contracts import Batch, Job, Shape, Source, primed
-from manyview.core.errors import reading
+from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, primed
+from manyview.core.errors import InputError, reading
 from manyview.data._maps import EMBED_PIXELS, OVERVIEW_PIXELS, MapViews
 from manyview.data.images.augment import Windows, jitter_colours
 from manyview.data.images.colour import COLOUR_VIEWS
@@ -32,7 +33,7 @@ class VideoViews(MapViews):
     @classmethod
     def fit(cls, samples: Clips, settings: Settings, job: Job) -> tuple[Self, Source]:
         shown = list(settings.views) * (2 if len(settings.views) == 1 else 1)
-        views = cls(samples.sampling, list(map(str, shown)), round(samples.sampling.size * settings.crop))
+        views = cls(samples.schema, list(map(str, shown)), round(samples.schema.size * settings.crop))
         return views, views.source(samples, settings, job)
 
     def source(self, samples: Clips, settings: Settings | None, job: Job) -> Source:
@@ -50,6 +51,18 @@ class VideoViews(MapViews):
         return [
             (2 * self.schema.fields if name == "flow" else 3, self.crop_size, self.crop_size) for name in self.shown
         ]
+
+    def portable(self, encoders: Sequence[Encoder]) -> Portable:
+        name = next((name for name in self.shown if name != "flow"), None)
+        if name is None:
+            raise InputError("This run sees only optical flow, which comes from OpenCV and cannot be exported.")
+        example = torch.zeros(2, self.schema.moments, self.schema.size, self.schema.size, 3, dtype=torch.uint8)
+        usage = (
+            f"`frames` is (clips, {self.schema.moments}, height, width, 3) uint8 RGB, at even steps through each clip. "
+            f"The output is the view {name} alone: flow comes from OpenCV, which ONNX cannot hold."
+        )
+        lenses = {self.shown.index(name): lambda frames: show(name, as_floats(frames))}
+        return Portable(self.portable_module(encoders, lenses), {"frames": example}, usage, resizes=True)
 
     def shown_by(self, view: int) -> str:
         return "flow" if self.shown[view] == "flow" else "frame"

@@ -33,6 +33,9 @@ class Tables(Samples):
         columns = {name: None if t.columns is None else list(t.columns) for name, t in self.tables.items()}
         return Schema(columns, {name: table.shape[1] for name, table in self.tables.items()}, self.unused)
 
+    def content(self, rows: np.ndarray) -> dict[str, Any]:
+        return {"rows": {name: places[rows] for name, places in self.rows.items()}}
+
     def only(self, views: list[str]) -> "Tables":
         return replace(self, tables={name: self.tables[name] for name in views})
 

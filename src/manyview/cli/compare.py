@@ -1,0 +1,55 @@
+"""manyview compare"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from manyview.cli import _options as options
+
+
+def compare(
+    data: options.Data,
+    methods: options.Methods = None,
+    sweep: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B", help="Values to try for a setting. Repeatable.")
+    ] = None,
+    seeds: Annotated[int, Option(min=1, metavar="N", help="Runs of each.")] = 1,
+    minutes: Annotated[float | None, Option(metavar="M", help="A time for each run.")] = None,
+    epochs: options.Epochs = None,
+    out: options.Kept = None,
+    as_json: options.Json = False,
+    test: options.Test = None,
+    labels: options.Labels = None,
+    recipe: options.Recipe = None,
+    changes: options.Changes = None,
+    task: options.Task = None,
+    split: options.Split = None,
+    device: options.Device = "auto",
+    id_column: options.IdColumn = None,
+    label_column: options.LabelColumn = None,
+    drop: options.Drop = None,
+    samples_in: options.SamplesIn = None,
+    smiles_column: options.SmilesColumn = None,
+) -> None:
+    """Fit and score methods or settings at one budget, beside the untrained model and PCA."""
+    from manyview.core.errors import note
+    from manyview.core.settings import check
+    from manyview.studies import comparing, summary
+    from manyview.studies.bench import Bench
+    from manyview.studies.study import Study
+
+    settings = options.parse_changes(changes)
+    settings |= options.column_settings(id_column, None if labels else label_column, drop, samples_in, smiles_column)
+    values: dict[str, Any] = {
+        "methods": options.names(methods),
+        "sweep": options.parse_sweep(sweep),
+        "seeds": seeds,
+        "settings": settings,
+    }
+    values |= {"minutes": minutes, "epochs": epochs, "recipe": recipe, "task": task, "split": split}
+    bench = Bench(check(Study, options.given(values), "compare"), data, test, labels, label_column or [], device=device)
+    table = comparing.run(bench, out, verbose=True)
+    print(table.to_json(orient="records") if as_json else summary.as_text(table))
+    if sweep:
+        note(f"The sweep is drawn in {Path(out, 'sweep.png')}." if out else "With --out, the sweep is also drawn.")

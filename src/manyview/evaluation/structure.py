@@ -1,0 +1,71 @@
+"""What can be said of an embedding without labels."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from sklearn.decomposition import PCA
+
+from manyview.evaluation.probes import nearest
+
+NEIGHBOURS = 10
+COMPARED_SAMPLES = 2000
+
+
+def reduced(embedding: np.ndarray, width: int) -> np.ndarray:
+    """Centred, and on no more than its `width` leading axes."""
+    if min(embedding.shape) <= width or not embedding.std(0).any():
+        return embedding - embedding.mean(0)
+    return PCA(width, svd_solver="randomized", iterated_power=2, random_state=0).fit_transform(embedding)
+
+
+def effective_rank(embedding: np.ndarray) -> float:
+    """exp(entropy) of the singular values: about how many directions the samples spread along."""
+    rows = embedding[:: -(-len(embedding) // 1000)].astype(float)
+    centred = rows - rows.mean(0)
+    gram = centred @ centred.T if len(centred) < centred.shape[1] else centred.T @ centred
+    singular = np.sqrt(np.linalg.eigvalsh(gram).clip(0))
+    if singular.max() <= 1e-5 * np.linalg.norm(rows):
+        return 0.0
+    shares = singular[singular > 0] / singular.sum()
+    return float(np.exp(-shares @ np.log(shares)))
+
+
+def agreement(views: dict[str, np.ndarray]) -> pd.DataFrame:
+    """For each pair of views, the share of a sample's ten nearest neighbours that they have in common."""
+    table = pd.DataFrame(np.nan, list(views), list(views))
+    for first, second in combinations(views, 2):
+        rows = np.flatnonzero(~np.isnan(views[first][:, 0] + views[second][:, 0]))
+        rows = np.random.default_rng(0).permutation(rows)[:COMPARED_SAMPLES]
+        if (count := min(NEIGHBOURS, len(rows) // 4)) > 0:
+            lists = [_neighbours(views[name][rows], count) for name in (first, second)]
+            table.loc[first, second] = table.loc[second, first] = (
+                (lists[0][:, :, None] == lists[1][:, None]).any(2).mean()
+            )
+    return table
+
+
+def _neighbours(embedding: np.ndarray, count: int) -> np.ndarray:
+    centred = embedding - embedding.mean(0)
+    return nearest(centred, centred, count + 1)[1][:, 1:].numpy()
+
+
+def label_free_scores(embedding: np.ndarray, views: dict[str, np.ndarray]) -> dict[str, float]:
+    shared = agreement(views).stack().mean()
+    return {"effective_rank": effective_rank(embedding)} | (
+        {} if np.isnan(shared) else {"view_agreement": float(shared)}
+    )
+
+
+def own_shares(views: dict[str, np.ndarray]) -> pd.Series:
+    """The share of each view's variance that ridge regression on the others misses, on held-out rows."""
+    from sklearn.linear_model import RidgeCV
+
+    shares = {}
+    for name, view in views.items():
+        others = np.hstack([other for key, other in views.items() if key != name])
+        guess = (
+            RidgeCV(np.logspace(-2, 3, 6)).fit(others[::2], view[::2]).predict(others[1::2]).reshape(view[1::2].shape)
+        )
+        shares[name] = min(1, np.square(guess - view[1::2]).sum() / (np.square(view[1::2]).sum() + 1e-30))
+    return pd.Series(shares)

@@ -1,0 +1,28 @@
+"""The report's plots, as functions from `model.analyse(data)` to a matplotlib figure.
+
+`sweep` takes the table that `compare` returns.
+"""
+
+from manyview.report.plots import (
+    agreement,
+    class_features,
+    confusion,
+    embedding_map,
+    loadings,
+    neighbours,
+    training,
+    variance,
+)
+from manyview.studies.summary import sweep
+
+__all__ = [
+    "agreement",
+    "class_features",
+    "confusion",
+    "embedding_map",
+    "loadings",
+    "neighbours",
+    "sweep",
+    "training",
+    "variance",
+]

@@ -1,0 +1,1 @@
+"""Judging an embedding: an analysis, its plots, and the page that holds them."""

@@ -1,0 +1,191 @@
+"""Everything that a report says of a model on some samples. Each part is worked out when it is first asked for."""
+
+import warnings
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.manifold import TSNE
+from sklearn.preprocessing import normalize
+
+from manyview.core.contracts import shuffled
+from manyview.core.errors import InputError, InputWarning
+from manyview.core.samples import Samples
+from manyview.evaluation import structure
+from manyview.evaluation.probes import linear_probe, nearest
+from manyview.runs import controls
+from manyview.runs.model import Model
+from manyview.runs.scoring import Embedder, Protocol, headline, is_error, shown
+
+SCORED_SAMPLES = 7500
+MAPPED_SAMPLES = 1200
+VIEW_SAMPLES = 1500
+VIEW_WIDTH = 64
+FEWEST_SAMPLES = 8
+COLLAPSED_RANK = 2.0
+
+
+class Analysis:
+    """Pass it to the functions of `manyview.plots`, or `save` it as a report.
+
+    Attributes:
+        samples: Those that were analysed, in random order: all of them, or 7,500 of `total`.
+        scores: A DataFrame with a row for the model, the untrained model and the plain baseline.
+        verdict: What the scores say, as sentences.
+    """
+
+    def __init__(self, model: Model, samples: Samples, task: str | None = None, split: str | None = None) -> None:
+        if len(samples.ids) < FEWEST_SAMPLES:
+            raise InputError(f"A report needs at least {FEWEST_SAMPLES} samples; got {len(samples.ids)}.")
+        self.model, self.total, self.skipped = model, len(samples.ids), samples.skipped
+        self.samples = samples.take(np.sort(shuffled(self.total, 0)[:SCORED_SAMPLES].numpy()))
+        self.order = shuffled(len(self.samples.ids), 0).numpy()
+        self.protocol = Protocol(self.samples, task=task, split=split)
+        self.caveats: list[str] = []
+
+    def save(self, path: str | Path) -> None:
+        """Write the report: one HTML file that needs no network."""
+        from manyview.report.page import write_report
+
+        write_report(self, Path(path).expanduser())
+
+    @cached_property
+    def embedding(self) -> np.ndarray:
+        return self.model.embed(self.samples)
+
+    @cached_property
+    def _few(self) -> Samples:
+        return self.samples.take(self.order[:VIEW_SAMPLES])
+
+    @cached_property
+    def views(self) -> dict[str, np.ndarray]:
+        return self.model.embed_views(self._few)
+
+    @property
+    def has_classes(self) -> bool:
+        labels = self.samples.labels
+        return (
+            labels is not None
+            and labels.ndim == 1
+            and self.protocol.task == "classify"
+            and self.headline in self.scores
+        )
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        rows = {"this run": self._scored(self.embedding, self.views)}
+        recipe = self.model.recipe
+        with warnings.catch_warnings(action="ignore", category=InputWarning):  # reading has said it all
+            for name in ("untrained", "PCA"):
+                try:
+                    control: Embedder = (
+                        controls.untrained(self.samples, recipe, self.model.seed)
+                        if name == "untrained"
+                        else controls.Baseline(self.samples, recipe, self.model.width)
+                    )
+                    rows[name] = self._scored(control.embed(self.samples), control.embed_views(self._few))
+                except InputError as error:
+                    self.caveats.append(f"There is no {name} model to compare with: {error}")
+        return pd.DataFrame(rows).T
+
+    def _scored(self, embedding: np.ndarray, views: dict[str, np.ndarray]) -> dict[str, float]:
+        scores = {}
+        try:
+            scores = {} if self.samples.labels is None else self.protocol.label_scores(embedding)
+        except InputError as error:
+            self.caveats += [] if self.caveats else [f"The labels were not scored: {error}"]
+        return scores | structure.label_free_scores(embedding, views)
+
+    @property
+    def headline(self) -> str | None:
+        """The score with labels that the verdict goes by."""
+        return headline(self.scores.columns, with_labels=True)
+
+    @property
+    def collapsed(self) -> bool:
+        """Whether the samples lie along hardly one direction, though the plain views spread further."""
+        ranks = self.scores.effective_rank
+        return bool(ranks.iloc[0] < min(COLLAPSED_RANK, ranks.get("PCA", np.inf) / 2) or not ranks.iloc[0])
+
+    @property
+    def verdict(self) -> list[str]:
+        lines = []
+        if self.collapsed:
+            lines.append("The embedding has collapsed: nearly all samples lie on one line or point. Do not use it.")
+        name = self.headline or ("view_agreement" if "view_agreement" in self.scores else None)
+        if name:
+            own, others = self.scores[name].iloc[0], self.scores[name].iloc[1:].dropna()
+            # Differences within about one standard error of a share, or 3% of an error, are called level.
+            margin = 0.03 * own if is_error(name) else max(0.005, (own * (1 - own) / min(1500, len(self.order))) ** 0.5)
+            leads = {key: (other - own if is_error(name) else own - other) for key, other in others.items()}
+            words = {
+                key: "better than" if lead > margin else "worse than" if lead < -margin else "level with"
+                for key, lead in leads.items()
+            }
+            called = {"untrained": "the untrained model", "PCA": "PCA"}
+            parts = [f"{words[key]} {called[key]} ({shown(name, others[key])})" for key in words]
+            lines.append(
+                f"Its {name.replace('_', ' ')} is {shown(name, own)}{': ' if parts else ''}{', and '.join(parts)}."
+            )
+        if not self.headline:
+            lines.append("Without labels, no score shows that it suits your task. Look at the neighbours below.")
+        return lines
+
+    @cached_property
+    def map(self) -> pd.DataFrame:
+        """t-SNE by cosine of up to 1,200 samples: `x`, `y`, `id`, `label`, indexed by position in `samples`."""
+        rows = self.order[:MAPPED_SAMPLES]
+        points = structure.reduced(normalize(self.embedding[rows]), 50)
+        if points.shape[1] > 2 and points.std(0).max() > 1e-6:
+            points = TSNE(perplexity=min(30, len(rows) / 4), max_iter=500, random_state=0).fit_transform(points)
+        points = np.pad(points, ((0, 0), (0, 1)))
+        labels = self.samples.labels
+        label = None if labels is None else labels.reshape(len(labels), -1)[rows, 0]
+        ids = [str(self.samples.ids[row]) for row in rows]
+        return pd.DataFrame(
+            {"x": points[:, 0], "y": points[:, 1], "id": ids, "label": pd.Series(label, rows, object)}, rows
+        )
+
+    def neighbours(self, queries: int = 8, count: int = 5, metric: str = "cosine") -> np.ndarray:
+        """(queries, 1 + count) positions in `samples`: a random one, then its nearest, by cosine or "l1"."""
+        rows, count = self.order[:queries], min(count, len(self.order) - 1)
+        if metric == "l1":
+            found = np.stack(
+                [np.abs(self.embedding - self.embedding[row]).sum(1).argsort()[: count + 1] for row in rows]
+            )
+        else:
+            found = nearest(self.embedding, self.embedding[rows], count + 1)[1].numpy()
+        return np.array([[row, *others[others != row][:count]] for row, others in zip(rows, found, strict=True)])
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        return structure.agreement(self.views)
+
+    @cached_property
+    def contributions(self) -> pd.DataFrame:
+        """For each view: its own share, and with labels the headline score with it alone and without it."""
+        filled = {name: np.nan_to_num(view - np.nanmean(view, axis=0)) for name, view in self.views.items()}
+        views = {name: structure.reduced(view, VIEW_WIDTH) for name, view in filled.items()}
+        views = {name: view / (view.var(0).sum() ** 0.5 + 1e-30) for name, view in views.items()}
+        if len(views) < 2:
+            return pd.DataFrame()
+        table = pd.DataFrame({"own share": structure.own_shares(views)})
+        if self.headline:
+            protocol = Protocol(self._few, task=self.protocol.task, split="random")
+            for name in views:
+                rest = np.hstack([view for key, view in views.items() if key != name])
+                table.loc[name, ["alone", "without it"]] = [protocol.quick_score(part) for part in (views[name], rest)]
+        return table
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """`label` and `guess` of a linear probe, for a third of the labelled samples, indexed by position."""
+        if not self.has_classes:
+            raise InputError("This plot needs class labels. Give class folders, or labels.")
+        assert self.samples.labels is not None
+        rows = self.order[self.samples.labelled()[self.order]]
+        names, classes = np.unique(self.samples.labels[rows].astype(str), return_inverse=True)
+        cut = len(rows) // 3
+        guesses = linear_probe(self.embedding[rows[cut:]], classes[cut:], self.embedding[rows[:cut]])
+        return pd.DataFrame({"label": names[classes[:cut]], "guess": names[guesses]}, rows[:cut])

@@ -1,0 +1,1 @@
+"""Many runs at once: comparing methods and settings, and the papers' experiments."""

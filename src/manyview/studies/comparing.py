@@ -1,0 +1,167 @@
+"""Running a study's trials, keeping those that finish."""
+
+import json
+import os
+import re
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import joblib
+import msgspec
+import numpy as np
+import pandas as pd
+
+from manyview import data as kinds
+from manyview.core.errors import InputError, InputWarning, note
+from manyview.core.files import check_writable, digest, staged
+from manyview.core.settings import check
+from manyview.runs import fitting, outputs
+from manyview.runs.recipe import Recipe
+from manyview.studies import summary
+from manyview.studies.bench import Bench
+from manyview.studies.study import BASELINE, UNTRAINED, Study, Trial
+
+MARKER = "comparison.json"
+
+
+def compare(
+    data: Any,
+    labels: Any = None,
+    *,
+    methods: Sequence[str] = (),
+    sweep: Mapping[str, Sequence[Any]] | None = None,
+    seeds: int = 1,
+    test: Any = None,
+    out: str | Path | None = None,
+    device: str = "auto",
+    verbose: bool = True,
+    **options: Any,
+) -> pd.DataFrame:
+    """Fit and score methods at one budget, beside the untrained model and the plain baseline.
+
+    Args:
+        data, labels, test: As in `evaluate`.
+        methods: Recipes' names, and for tables also "cca", "mcca" and the other closed-form baselines.
+        sweep: Values to try for settings, such as {"training.rate": [0.001, 0.01]}. Every combination is run.
+        seeds: How many, from 0.
+        out: A folder that keeps each finished run, so that calling again goes on where it stopped.
+        options: `minutes` or `epochs` for each run, `recipe`, `settings`, `task` and `split`.
+
+    Returns:
+        A row for each method and swept value, with each score's mean and `_spread`, the times, and any `error`.
+    """
+    swept = {key: [np.asarray(value).tolist() for value in values] for key, values in (sweep or {}).items()}
+    study = check(Study, {"methods": list(methods), "sweep": swept, "seeds": seeds, **options}, "compare")
+    return run(Bench(study, data, test, labels, device=device), Path(out).expanduser() if out else None, verbose)
+
+
+def run(bench: Bench, out: Path | None, verbose: bool) -> pd.DataFrame:
+    trials, records = plan(bench), list[dict[str, Any]]()
+    if out:
+        _claim(out)
+    log = _Log(bench, out, verbose)
+    for trial, recipe in trials:
+        records.append(log.result(trial, recipe, 0))
+    # The controls take the encoder and width that a method ended up with.
+    seen: list[tuple[Any, Any]] = []
+    for record in [record for record in records if "recipe" in record] or records[:1]:
+        trial = Trial(record["method"], record["point"], 0)
+        recipe = (
+            Recipe.from_table(bench.kind, trial.method, record["recipe"]) if "recipe" in record else bench.recipe(trial)
+        )
+        shape = (recipe.data, recipe.encoder)
+        if shape not in seen and (not seen or trial.method == records[0]["method"]):
+            seen.append(shape)
+            width = record.get("width") or getattr(recipe.encoder, "n_components", 0) or 256
+            for seed in range(bench.study.seeds):
+                records.append(log.result(Trial(UNTRAINED, trial.point, seed), recipe, width))
+                if bench.study.finetune != "detect" and (not seed or bench.study.per_class or bench.study.finetune):
+                    records.append(log.result(Trial(BASELINE, trial.point, seed), recipe, width))
+    if len(seen) == 1:
+        records = [
+            record | {"point": {}} if record["method"] in (UNTRAINED, BASELINE) else record for record in records
+        ]
+    if all("error" in record for record in records):
+        raise InputError(records[0]["error"])
+    table = summary.summarise(records, list(bench.study.sweep))
+    if out:
+        outputs.write_table(out / "results.csv", table)
+        if bench.study.sweep:
+            summary.sweep(table).savefig(out / "sweep.png", dpi=150)
+    return table
+
+
+def plan(bench: Bench) -> list[tuple[Trial, Recipe]]:
+    """Every recipe is checked, and the data is read, before anything is trained."""
+    bench.study.methods = tuple(dict.fromkeys(method.lower() for method in bench.study.methods or [bench.default]))
+    trials = [(trial, bench.recipe(trial)) for trial in bench.study.trials()]
+    for trial, _ in trials:
+        fitting.deadline_for(bench.study.minutes, bench.study.settings_of(trial.point), 0)
+    bench.samples(trials[0][1])
+    return trials
+
+
+def estimate(bench: Bench) -> timedelta:
+    """Of the training alone, from a few steps of each method."""
+    trials = [trial for trial, _ in plan(bench)]
+    firsts = {trial.method: trial for trial in reversed(trials)}
+    seconds = {}
+    for method, trial in firsts.items():
+        try:
+            seconds[method] = bench.seconds(trial)
+        except InputError:  # it will fail at once, and say why
+            seconds[method] = 0
+    return timedelta(seconds=round(sum(seconds[trial.method] for trial in trials)))
+
+
+def _claim(out: Path) -> None:
+    if out.exists() and not (out.is_dir() and ((out / MARKER).exists() or not any(out.iterdir()))):
+        raise InputError(f"{out}: is not empty, and is not a comparison. Choose a new or empty folder.")
+    check_writable(out)
+    out.mkdir(parents=True, exist_ok=True)
+    (out / MARKER).write_text('{"format_version": 1}\n')
+
+
+class _Log:
+    """A result is kept under a digest of all that decides it, so it is never reused for other data or settings."""
+
+    def __init__(self, bench: Bench, out: Path | None, verbose: bool) -> None:
+        self.bench, self.out, self.verbose = bench, out, verbose
+        shared = msgspec.structs.replace(bench.study, methods=(), sweep={}, seeds=1)
+        sources = (bench.data, bench.test, bench.labels, bench.fit_on)
+        self.context = out and digest(shared, bench.label_columns, list(map(_fingerprint, sources)))
+
+    def result(self, trial: Trial, recipe: Recipe, width: int) -> dict[str, Any]:
+        name = re.sub(r"\W", "-", trial.method) + f"-seed{trial.seed}-{digest(self.context, trial, recipe.table())[:8]}"
+        record = trial._asdict()
+        if self.out and (kept := self.out / f"{name}.json").exists():
+            return json.loads(kept.read_text()) | record
+        if self.verbose:
+            print(
+                trial.method,
+                *(f"{key}={value}" for key, value in trial.point.items()),
+                f"seed {trial.seed}",
+                file=sys.stderr,
+            )
+        try:
+            with warnings.catch_warnings(action="ignore" if trial.seed else "once", category=InputWarning):
+                record |= self.bench.run(trial, recipe, width, self.out and self.out / name)
+        except Exception as error:  # one method's failure must not lose the others
+            record["error"] = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            note(f"{trial.method} failed: {record['error']}")
+            return record
+        if self.out:
+            with staged(self.out / f"{name}.json") as draft:
+                draft.write_text(json.dumps(record, indent=1))
+        return record
+
+
+def _fingerprint(source: Any) -> Any:
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    if isinstance(first, str | os.PathLike) and os.path.exists(first):  # noqa: PTH110 - a SMILES may be too long for Path
+        return kinds.stamps(kinds.as_paths(source) or [])
+    return joblib.hash(source)

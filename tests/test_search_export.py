@@ -1,0 +1,167 @@
+"""Taking an embedding elsewhere: search, ONNX, timm weights, files and trackers."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy.spatial.distance import cdist
+
+from made import assert_same_embedding, make_molecules, make_pictures, make_views, picture_array
+from manyview import MFETCH, CoCoNet, InputError, load, read_embedding
+from manyview.runs import outputs
+from manyview.runs.model import Model
+
+SMALL = {"channels": [16, 32, 32], "steps": 3}
+
+
+@pytest.fixture(scope="module")
+def model(photos):
+    return CoCoNet(settings=SMALL, verbose=False).fit(photos)
+
+
+@pytest.mark.parametrize(("metric", "name"), [("cosine", "cosine"), ("l1", "cityblock")])
+def test_search_by_id_equals_scipys_distances(model, photos, metric, name):
+    frame = model.embed(photos)
+    distances = pd.Series(cdist(frame.iloc[[7]], frame, name)[0], frame.index).sort_values()[1:6]
+    for data in (photos, frame):
+        found = model.search(data, frame.index[7], 5, metric=metric)
+        assert list(found.id) == list(distances.index)
+        np.testing.assert_allclose(found.distance, distances, rtol=1e-3)
+
+
+def test_stored_embeddings_are_reused_until_a_file_or_the_run_changes(cli, model, photos, monkeypatch):
+    model.save("run")
+    shutil.copytree(photos, "photos")
+    shutil.copy("photos/down/01.png", "new.png")
+    first = cli("search", "run", "photos", "--query", "down/01.png", "--json").json
+    assert cli("search", "run", "photos", "--query", "new.png", "--json").json[0]["id"] == "down/01.png"
+    for name in ("z.npz", "z.csv", "z.parquet"):
+        cli("embed", "run", "photos", "--out", name)
+    with monkeypatch.context() as patch:
+        patch.setattr(Model, "embed", None)
+        for data in ("photos", "z.npz", "z.csv", "z.parquet"):
+            again = cli("search", "run", data, "--query", "down/01.png", "--json").json
+            assert [row["id"] for row in again] == [row["id"] for row in first]
+    shutil.copy("new.png", "photos/checks/02.png")
+    assert "checks/02.png" in cli("search", "run", "photos", "--query", "down/01.png", "-k", 1).out
+    assert len(cli("search", "run", "photos", "--query", "new.png", "--layer", "high", "--json").json) == 10
+    assert "is no id" in cli("search", "run", "photos", "--query", "down/99.png", code=2).err
+
+
+def test_a_query_in_one_view_finds_its_sample_in_another(cli):
+    views, _ = make_views(noise=0.02)
+    for name, frame in views.items():
+        frame.to_csv(f"{name}.csv")
+    views["rna"].iloc[[5, 9]].to_csv("new.csv")
+    cli("fit", "rna.csv", "drugs.csv", "--out", "run")
+    found = cli("search", "run", "drugs.csv", "--query", "new.csv", "-k", 1, "--json").json
+    assert [(row["query"], row["id"]) for row in found] == [("s005", "s005"), ("s009", "s009")]
+    found = cli("search", "run", "rna.csv", "drugs.csv", "--query", "s005", "--views", "rna,drugs", "--json").json
+    assert found[0]["id"] == "s005"
+
+
+def test_search_by_smiles_and_by_clip(cli, molecules, clips):
+    cli("fit", molecules, "--out", "run", "--epochs", 0)
+    best = cli("search", "run", molecules, "--query", make_molecules(5).smiles[4], "--json").json[0]
+    assert best["distance"] < 1e-5
+    assert "RDKit" in cli("export", "run", "--out", "m.onnx", code=2).err
+    assert not Path("m.onnx").exists()
+    assert CoCoNet(epochs=0).fit(clips).search(clips, clips / "down/01.mp4", 1).id[0] == "down/01.mp4"
+
+
+def run_onnx(path, **inputs):
+    return onnxruntime.InferenceSession(path).run(None, inputs)[0]
+
+
+def test_onnx_of_images_equals_embed_at_any_batch_size_and_nearly_at_any_size(cli, model):
+    model.save("run")
+    cli("export", "run", "--out", "m.onnx")
+    for count in (1, 7):
+        assert_same_embedding(
+            run_onnx("m.onnx", images=picture_array(count)), model.transform(picture_array(count)), 1e-4
+        )
+    wide = np.stack([picture.resize((80, 48), Image.Resampling.BICUBIC) for picture in make_pictures(3)[0]])
+    assert_same_embedding(run_onnx("m.onnx", images=wide), model.transform(wide), 0.08)
+    assert str(Path.home()).encode() not in Path("m.onnx").read_bytes()
+    assert "timm" in cli("export", "run", "--out", "m.safetensors", code=2).err
+
+
+def test_onnx_of_bands(tmp_path):
+    bands = np.random.default_rng(0).normal(50, 9, (12, 16, 16, 6)).astype(np.float32)
+    model = CoCoNet(settings=SMALL, verbose=False).fit(bands)
+    model.export(tmp_path / "m.onnx")
+    assert_same_embedding(run_onnx(tmp_path / "m.onnx", images=bands), model.transform(bands), 1e-4)
+
+
+@pytest.mark.parametrize("estimator", [MFETCH(6), CoCoNet(settings={"steps": 3}, verbose=False)])
+def test_onnx_of_tables_has_the_preprocessing_inside(tmp_path, estimator):
+    generator, named = np.random.default_rng(0), make_views()[0]["rna"] + 1000
+    views = {
+        "rna": named,
+        "counts": generator.poisson(np.exp(generator.normal(size=(90, 9)))),
+        "bag": generator.poisson(0.1, (90, 300)),
+    }
+    views = {name: pd.DataFrame(view).set_axis(named.index).astype(np.float32) for name, view in views.items()}
+    for view in views.values():
+        view.iloc[3, 2] = np.nan
+    estimator.fit(views).export(tmp_path / "m.onnx")
+    inputs = {name: view.to_numpy(copy=True) for name, view in views.items()}
+    inputs["counts"][0] = np.nan
+    found = run_onnx(tmp_path / "m.onnx", **inputs)
+    assert np.isnan(found[0]).all()
+    assert_same_embedding(found[1:], estimator.transform(views)[1:])
+    facts = onnxruntime.InferenceSession(tmp_path / "m.onnx").get_modelmeta().custom_metadata_map
+    assert json.loads(facts["columns"])["rna"] == list(named)
+
+
+def test_onnx_of_a_clips_frames(tmp_path, clips):
+    model = CoCoNet(settings={**SMALL, "size": 32, "moments": 2}, verbose=False).fit(clips)
+    model.export(tmp_path / "m.onnx")
+    frames = np.stack([np.load(entry)["frame"] for entry in model.model_.read(clips).entries]).transpose(0, 1, 3, 4, 2)
+    assert_same_embedding(run_onnx(tmp_path / "m.onnx", frames=frames), model.transform_views(clips)["frame"], 1e-4)
+
+
+@pytest.mark.parametrize("name", ["test_resnet", "test_convnext"])
+def test_a_backbones_weights_load_into_timm(tmp_path, name):
+    import timm
+
+    pictures = picture_array(8, 32)
+    settings = {"encoder.kind": "timm", "encoder.name": name, "crop": 1.0, "steps": 2}
+    model = CoCoNet(settings=settings, verbose=False).fit(pictures)
+    assert "mean [0.5] and std [0.5]" in model.export(tmp_path / "m.safetensors")
+    backbone = timm.create_model(name, num_classes=0, checkpoint_path=tmp_path / "m.safetensors").eval()
+    inputs = torch.from_numpy(pictures).permute(0, 3, 1, 2) / 127.5 - 1
+    torch.testing.assert_close(
+        backbone.forward_features(inputs), model.model_.encoders[0](inputs).low, atol=1e-4, rtol=1e-4
+    )
+
+
+@pytest.mark.filterwarnings("ignore::manyview.InputWarning")
+@given(ids=st.lists(st.text("=+-@'\",a0 é\n", min_size=1, max_size=4), min_size=1, max_size=8, unique=True))
+def test_any_id_survives_a_csv_and_none_is_a_formula(tmp_path_factory, ids):
+    path, ids = tmp_path_factory.mktemp("csv") / "z.csv", [*ids, "007", "NA", "=1", "'=1"]
+    outputs.write_embedding(path, ids, np.ones((len(ids), 2), np.float32))
+    assert list(read_embedding(path).index) == ids
+    assert not pd.read_csv(path, converters={"id": str}).id.str.match(r"[=@]|[-+].*[a=]").any()
+
+
+def test_a_callback_and_tensorboard_get_the_log(cli, study, study_files):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    records = []
+    history = MFETCH(callback=records.append).fit(study[0]).history_
+    pd.testing.assert_frame_equal(pd.DataFrame(records), history)
+    cli("fit", *study_files, "--out", "run", "--tensorboard", "logs")
+    losses = EventAccumulator("logs").Reload().Scalars("loss")
+    assert [event.step for event in losses] == list(history.step)
+    assert [event.value for event in losses] == pytest.approx(list(load("run").history_.loss))
+    with pytest.raises(InputError, match="neighbours"):
+        load("run").search(study[0], "s001", 0)
