@@ -11,6 +11,7 @@ from rdkit import Chem
 from made import make_molecules
 from manyview import InputError, InputWarning, data
 from manyview.data.graphs import Settings
+from manyview.runs.labels import attach_labels, with_labels
 
 SMILES = ["CCO", "c1ccccc1O", "[Na+].[Cl-]", "C", "C#N", "C[C@H](N)C(=O)O", "CCO"]
 NAMES = ["ethanol", "phenol", "table salt", "methane", "prussic acid", "alanine", "1,2-x"]
@@ -165,3 +166,46 @@ def test_many_molecules_keep_their_order_across_processes():
     with warnings.catch_warnings(action="ignore"):
         samples = data.read("graphs", smiles, Settings(views=("graph",)))
     np.testing.assert_array_equal(samples.packed.node_counts, [Chem.MolFromSmiles(s).GetNumAtoms() for s in smiles])
+
+
+@pytest.mark.parametrize("key", ["name", "smiles", "No"])
+def test_a_label_file_is_joined_by_any_column_that_it_shares(tmp_path, key):
+    frame = FRAME[:6].assign(No=list(map(str, range(1, 7))))
+    repeated = frame.iloc[[0, 1, 2, 3, 4, 5, 5]]
+    with warnings.catch_warnings(action="ignore"):
+        samples = read(written(tmp_path, repeated.drop(columns="logS").to_csv(index=False)))
+    attach_labels(samples, None, written(tmp_path, frame[[key, "logS"]][::-1].to_csv(index=False), "labels.csv"), [])
+    assert list(samples.labels) == list(repeated.logS)
+
+
+def test_labels_in_memory_follow_their_index_unless_it_only_counts_rows():
+    frame, settings = FRAME.assign(num=range(1, 8)), Settings(views=("graph",))
+    assert list(with_labels(data.read("graphs", frame, settings), frame.logS).labels) == VALUES
+    assert list(with_labels(data.read("graphs", frame.smiles, settings), frame.logS[::-1]).labels) == VALUES
+
+
+def test_spellings_of_one_class_are_one_class(tmp_path):
+    for cells, classes in ((["0", "1", "1.0"], ["0", "1"]), (["Active", "active", "No"], ["Active", "No"])):
+        frame = pd.DataFrame({"smiles": SMILES[:3], "y": cells})
+        assert read(written(tmp_path, frame.to_csv(index=False))).class_names() == classes
+
+
+def test_files_that_would_lose_rows_are_refused(tmp_path):
+    with pytest.raises(InputError, match="quote opens in line 3"):
+        read(written(tmp_path, 'id,smiles\na,CCO\n"b,CCN\nc,CCC\nd 5",CCCl\n'))
+    with pytest.raises(InputError, match=r"no line of \$"):
+        read(written(tmp_path, Chem.MolToMolBlock(Chem.MolFromSmiles("CCO")) * 2, "m.sdf"))
+
+
+@pytest.mark.parametrize("first", ["m0,", "m0,n/a"])
+def test_without_a_header_codes_are_ids_and_a_bad_first_row_is_named(tmp_path, first):
+    samples = read(written(tmp_path, "\n".join([first, *(f"m{n},{s}" for n, s in enumerate(SMILES, 1))])))
+    assert (list(samples.skipped), samples.ids[0]) == (["m0"], "m1")
+
+
+def test_tables_from_r_and_smi_files_with_mixed_gaps(tmp_path):
+    lines = ['"name" "smiles"', *(f'"{n + 1}" "{name}" "{SMILES[n]}"' for n, name in enumerate(NAMES))]
+    mixed = [smiles + " \t"[n % 2] + NAMES[n] for n, smiles in enumerate(SMILES)]
+    for path in (written(tmp_path, "\n".join(lines), "r.txt"), written(tmp_path, "\n".join(mixed), "m.smi")):
+        samples = read(path)
+        assert (samples.ids, samples.smiles) == (NAMES, SMILES)

@@ -14,12 +14,12 @@ from PIL import Image
 
 from made import make_molecules, make_pictures, make_scenes, write_voc
 from manyview import MFETCH, CoCoNet, Finetuned, InputError, InputWarning, data, finetune, load
-from manyview.core.samples import Boxes
+from manyview.core.samples import DIFFICULT, PLAIN, Boxes
 from manyview.data.images.augment import Windows
 from manyview.data.scenes import Settings
 from manyview.data.scenes.views import cut_boxes
+from manyview.evaluation.boxes import CORNERS, mean_average_precision
 from manyview.terms.supervised import bilinear
-from manyview.transfer.predicting import CORNERS, mean_average_precision
 
 SMALL = {"channels": [16, 32, 32], "steps": 5}
 
@@ -148,12 +148,14 @@ def test_empty_boxes_and_unfit_pictures_are_named(tmp_path):
     exif = Image.Exif()
     exif[274] = 6
     scenes[4][0].rotate(90, expand=True).save(folder / "JPEGImages/04.png", exif=exif)
-    with pytest.warns(InputWarning, match=r"no area.*02\.png"):
+    with (
+        pytest.warns(InputWarning, match=r"no area.*02\.png"),
+        pytest.warns(InputWarning, match=r"03\.png.*another size"),
+    ):
         samples = data.read("scenes", folder, Settings(size=96))
-    assert "drawn on (96, 64)" in samples.skipped["JPEGImages/03.png"]
-    assert [Path(id_).stem for id_ in samples.ids] == ["01", "02", "04", "05"]
-    assert [len(own.names) for own in samples.boxes] == [0, 1, 1, 2]
-    np.testing.assert_array_equal(samples.pixels[2, :, :64].transpose(1, 2, 0), scenes[4][0])
+    assert [Path(id_).stem for id_ in samples.ids] == ["01", "02", "03", "04", "05"]
+    assert [own and len(own.names) for own in samples.boxes] == [0, 1, None, 1, 2]
+    np.testing.assert_array_equal(samples.pixels[3, :, :64].transpose(1, 2, 0), scenes[4][0])
 
 
 def test_detection_from_a_folder_to_boxes_in_each_pictures_own_pixels(cli, pretrained):
@@ -189,13 +191,28 @@ def test_the_papers_backbones_take_both_heads(tmp_path, photos, recipe):
 
 def test_mean_average_precision_by_hand():
     corners = np.array([[0, 0, 10, 10], [20, 20, 30, 30], [50, 50, 60, 60]], np.float32)
-    truth = {"a": Boxes(corners, np.array(["x"] * 3, object), np.array([False, False, True]))}
+    truth = {"a": Boxes(corners, np.array(["x"] * 3, object), np.array([PLAIN, PLAIN, DIFFICULT]))}
     rows = [
         ("a", "x", 0.95, 50, 50, 60, 60),
         ("a", "x", 0.9, 0, 0, 10, 10),
-        ("a", "x", 0.8, 0, 40, 9, 49),
+        ("a", "x", 0.8, 51, 51, 54, 54),
         ("a", "x", 0.7, 20, 20, 30, 30),
     ]
     found = pd.DataFrame(rows, columns=["id", "label", "score", *CORNERS])
     assert mean_average_precision(found, truth)["map50"] == pytest.approx((1 + 2 / 3) / 2, abs=0.01)
     assert mean_average_precision(found[:0], truth)["map50"] == 0
+
+
+def test_split_folders_keep_their_test_part_out_of_fine_tuning(cli, pretrained, photos):
+    pretrained.save("run")
+    for path in photos.glob("*/*"):
+        place = Path("set", "train" if int(path.stem) < 45 else "val", "labelled", path.parent.name)
+        shutil.copy(path, (place.mkdir(parents=True, exist_ok=True), place)[1])
+    assert "45 labelled samples, 3 classes" in cli("finetune", "run", "set", "--out", "tuned", "--set", "steps=1").out
+    assert "Scored 15" in cli("evaluate", "tuned", "set").err
+    assert "15 test" in cli("evaluate", "run", "set").err
+    assert "60 samples" in cli("fit", "set", "--out", "all", "--epochs", 0).out
+    assert "belongs to a run" in cli("export", "run", "--out", "run/weights.safetensors", code=2).err
+    write_voc(Path("boxes/train"), make_scenes(4))
+    write_voc(Path("boxes/valid"), make_scenes(3))
+    assert {id_.split("/")[0] for id_ in data.read("scenes", "boxes", Settings()).ids} == {"train"}

@@ -29,5 +29,5 @@ def embed(
     samples = note_skipped(
         model.read(data, options.column_settings(id_column, label_column, drop, samples_in, smiles_column))
     )
-    outputs.write_embedding(out, samples.ids, model.embed(samples))
+    outputs.write_embedding(out, samples.ids, model.embed(samples), model.digest())
     print(f"Saved {out}: {len(samples.ids):,} samples, {model.width:,} components.")

@@ -4,6 +4,7 @@ import json
 import sys
 
 from manyview.cli import _options as options
+from manyview.core.errors import InputError
 
 
 def evaluate(
@@ -28,12 +29,17 @@ def evaluate(
     A fine-tuned run is scored by its own predictions.
     """
     from manyview.runs import folder, scoring
+    from manyview.runs.labels import read_labelled
     from manyview.transfer import finetuning, predicting
 
     model = folder.load(run, device, layer)
     settings = options.column_settings(id_column, None if labels else label_column, drop, samples_in, smiles_column)
-    samples, held_out = scoring.read_labelled(model, data, test, settings, labels, label_column or [])
+    samples, held_out = read_labelled(model, data, test, settings, labels, label_column or [])
     if finetuning.task_of_run(model):
+        if task or split or layer:
+            raise InputError(
+                f"{run}: is fine-tuned, and is scored by its predictions. Leave out --task, --split and --layer."
+            )
         scores = predicting.score(model, held_out or samples)
         print(f"Scored {len(predicting.scored_rows(held_out or samples)):,} samples.", file=sys.stderr)
     else:

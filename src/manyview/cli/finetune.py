@@ -26,14 +26,17 @@ def finetune(
     overwrite: options.Overwrite = False,
     id_column: options.IdColumn = None,
     label_column: options.LabelColumn = None,
+    drop: options.Drop = None,
+    samples_in: options.SamplesIn = None,
     smiles_column: options.SmilesColumn = None,
 ) -> None:
     """Train a run further on the samples that have labels, to classify or to detect."""
     started = time.perf_counter()
     settings = options.parse_changes(changes) | options.given({"training.epochs": epochs})
-    settings |= options.column_settings(id_column, None if labels else label_column, None, None, smiles_column)
+    settings |= options.column_settings(id_column, None if labels else label_column, drop, samples_in, smiles_column)
 
-    from manyview.runs import fitting, folder, scoring
+    from manyview.runs import fitting, folder
+    from manyview.runs.labels import attach_labels
     from manyview.transfer import finetuning
 
     if out.resolve() == run.resolve():
@@ -42,7 +45,7 @@ def finetune(
     recipe = finetuning.recipe_for(start, task, settings)
     folder.check_free(out, overwrite)
     samples = finetuning.read_for(start, recipe, data)
-    scoring.attach_labels(samples, None, labels, label_column or [])
+    attach_labels(samples, None, labels, label_column or [])
     model = finetuning.finetune(start, samples, recipe, seed, device, deadline, verbose=True)
     folder.save(model, out, overwrite)
     print(

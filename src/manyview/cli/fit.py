@@ -55,7 +55,7 @@ def fit(
     folder.save(model, out, overwrite)
     if model.history.converged is False:
         note(fitting.NOT_CONVERGED)
-    count = len(samples.ids) - (0 if samples.held_out is None else samples.held_out.sum())
+    count = len(samples.ids) - (samples.held_out.sum() if samples.is_listed and samples.held_out is not None else 0)
     print(
         f"Saved {out}: {count:,} samples, views {', '.join(model.views.names)}, "
         f"{model.history.steps:,} steps, {model.width:,} components, {time.perf_counter() - started:.1f} s."

@@ -26,14 +26,13 @@ def report(
     """Write one page that says how good the embedding is, with a map of the samples."""
     from manyview.core.errors import optional
     from manyview.report.analysis import Analysis
-    from manyview.runs import folder, outputs, scoring
+    from manyview.runs import folder, outputs
+    from manyview.runs.labels import read_labelled
 
     outputs.check_output(out, (".html", ".htm"))
     optional("bokeh", "report", "A report")
     model = folder.load(run, device, layer)
     settings = options.column_settings(id_column, None if labels else label_column, drop, samples_in, smiles_column)
-    analysis = Analysis(
-        model, scoring.read_labelled(model, data, None, settings, labels, label_column or [])[0], task, split
-    )
+    analysis = Analysis(model, read_labelled(model, data, None, settings, labels, label_column or [])[0], task, split)
     analysis.save(out)
     print(*analysis.verdict, f"Saved {out}.", sep="\n")

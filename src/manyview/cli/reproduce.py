@@ -45,12 +45,12 @@ def reproduce(
     tables = reproducing.reproduce(name, data, out=out, device=device, only_estimate=estimate, **budget, **wanted)
     if as_json:
         rows = {title: json.loads(table.to_json(orient="records")) for title, table in tables.items()}
-        print(json.dumps({"short_budget": bool(budget), "sets": rows}))
+        print(json.dumps(rows))
         return
-    label = (
-        "SHORT BUDGET or changed settings: not comparable with the published figures"
-        if budget
-        else "the paper's settings"
-    )
     for title, table in tables.items():
-        print(f"{name}, {title} ({label})", summary.as_text(table, known[name].score), known[name].remark, sep="\n")
+        print(
+            f"{name}, {title} ({table.budget[0]})",
+            summary.as_text(table, known[name].score),
+            known[name].remark,
+            sep="\n",
+        )

@@ -19,9 +19,18 @@ def search(
     as_json: options.Json = False,
     layer: options.Layer = None,
     device: options.Device = "auto",
+    id_column: options.IdColumn = None,
+    label_column: options.LabelColumn = None,
+    drop: options.Drop = None,
+    samples_in: options.SamplesIn = None,
+    smiles_column: options.SmilesColumn = None,
 ) -> None:
     """List the samples nearest to a query. DATA may also be a file that `embed` wrote."""
     from manyview.runs import folder, searching
 
-    found = searching.search(folder.load(run, device, layer), data, query, count, metric, options.names(views))
+    model = folder.load(run, device, layer)
+    model.recipe = model.recipe.changed(
+        options.column_settings(id_column, label_column, drop, samples_in, smiles_column)
+    )
+    found = searching.search(model, data, query, count, metric, options.names(views))
     print(found.to_json(orient="records") if as_json else found.to_string(index=False, float_format="{:.4f}".format))

@@ -203,6 +203,7 @@ class Views(ABC):
     names: list[str]
     schema: Any  # what the kind's `read` must know to read new data as it read the training data
     comparable: ClassVar[bool] = False  # whether the views' embeddings lie in one space
+    crude: ClassVar[tuple[str, ...]] = ()  # views that the baseline uses only if there is no other
     finishing_seconds: float = 0  # about what `finish` costs beyond encoding, for a time budget
 
     @classmethod
@@ -250,8 +251,13 @@ class Views(ABC):
         """DataFrames of the variance explained and of each view's loadings, where features have names."""
         return None
 
+    @abstractmethod
     def portable(self, encoders: Sequence[Encoder]) -> Portable:
-        raise InputError("A detector cannot be exported. Export the run that it started from.")
+        """The model for export, or an InputError that says why there is none."""
+
+    def unlearned(self, inputs: list[Any]) -> dict[str, Tensor]:
+        """A plain batch's views as rows of numbers, for the baseline."""
+        return dict(zip(self.names, inputs, strict=True))
 
     def has_feature(self, name: str) -> bool:
         """Whether the model reads a column of this name."""

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from manyview.core.errors import InputError
 from manyview.core.files import digest
 
+PLAIN, DIFFICULT, CROWD = range(3)
+
 
 class Boxes(NamedTuple):
-    """Of one picture, in its own pixels. The `vague` ones are neither learned nor scored."""
+    """Of one picture, in its own pixels. Only those whose `status` is PLAIN are learned and scored."""
 
     corners: np.ndarray  # (k, 4): xmin, ymin, xmax, ymax
     names: np.ndarray
-    vague: np.ndarray
+    status: np.ndarray
 
     @property
     def sides(self) -> np.ndarray:
@@ -31,11 +33,12 @@ class Samples:
     sample's id to the cause.
     """
 
-    kind: ClassVar[str]
     ids: Sequence[Any]
     labels: np.ndarray | None = field(default=None, kw_only=True)
     skipped: dict[str, str] = field(default_factory=dict, kw_only=True)
     numbered: bool = field(default=False, kw_only=True)  # whether the ids are only positions, as in an array
+    is_listed: bool = field(default=False, kw_only=True)  # whether lists set `held_out`, so that even `fit` keeps to it
+    aliases: list[Sequence[str]] = field(default_factory=list, kw_only=True)  # other keys that a label file may use
     label_names: list[str] = field(default_factory=list, kw_only=True)  # the columns that the labels came from
     label_doubt: str = field(default="", kw_only=True)  # why there are no labels, if there might have been
     listed_ids: list[Any] = field(default_factory=list, kw_only=True)  # with the skipped ones in their places
@@ -63,7 +66,13 @@ class Samples:
         arrays = {name: array[rows] for name in ("labels", "held_out") if (array := getattr(self, name)) is not None}
         boxes = [self.boxes[row] for row in rows] if self.boxes else []
         return replace(
-            self, ids=[self.ids[row] for row in rows], boxes=boxes, listed_ids=[], **arrays, **self.content(rows)
+            self,
+            ids=[self.ids[row] for row in rows],
+            boxes=boxes,
+            listed_ids=[],
+            aliases=[],
+            **arrays,
+            **self.content(rows),
         )
 
     def labelled(self) -> np.ndarray:
@@ -71,9 +80,13 @@ class Samples:
             return np.array([own is not None for own in self.boxes or [None] * len(self.ids)])
         return np.not_equal(self.labels, np.array(None)).reshape(len(self.ids), -1).any(1)
 
+    def has_own_split(self) -> bool:
+        """Whether both sides of `held_out` have labels."""
+        return self.held_out is not None and len(set(self.held_out[self.labelled()])) == 2
+
     def taught(self) -> np.ndarray:
         """The positions of the samples that fine-tuning learns from."""
-        return np.flatnonzero(self.labelled() & (True if self.held_out is None else ~self.held_out))
+        return np.flatnonzero(self.labelled() & (~np.asarray(self.held_out) if self.has_own_split() else True))
 
     def class_names(self) -> list[str]:
         """In the order of their numbers."""

@@ -1,13 +1,18 @@
-"""The files under a folder, with their ids and the labels that their folders give."""
+"""The files under a folder, with their ids the labels and split that their folders give."""
 
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import filterfalse, takewhile
 from pathlib import Path
 
+import numpy as np
+
 SPLIT_FOLDER = re.compile(
-    r"((seg|data|img|images?)[ _.-])?(train(ing)?|test(ing)?|val(id|idation)?)([ _.-]?(set|data|images?|\d+))?", re.I
+    r"((seg|data|img|images?)[ _.-])?(labell?ed|train(ing)?|test(ing)?|val(id|idation)?)"
+    r"([ _.-]?(set|data|images?|\d+))?",
+    re.I,
 )
 UNLABELLED_FOLDERS = {"unlabeled", "unlabelled"}
 
@@ -53,3 +58,28 @@ def folder_labels(ids: list[str]) -> list[str | None]:
     shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
     classes = [names[shared] if names else None for names in folders]
     return [None if name is None or name.lower() in UNLABELLED_FOLDERS else name for name in classes]
+
+
+def stamps(paths: list[Path]) -> list[tuple[str, int, int]]:
+    """The name, size and time of last change of every file there, to notice when any differs."""
+    files = [
+        file
+        for path in paths
+        for file in (sorted(walk(str(path.resolve()))) if path.is_dir() else [str(path.resolve())])
+    ]
+    found = []
+    for file in files:
+        with suppress(FileNotFoundError):  # a link that leads nowhere
+            status = os.stat(file)  # noqa: PTH116 - Path is slow here
+            found.append((file, status.st_size, status.st_ctime_ns))
+    return found
+
+
+def folder_split(ids: list[str], has_classes: bool = True) -> np.ndarray | None:
+    """Which files lie in a test or validation folder, if others lie in a training folder."""
+    parts = [
+        next((name.lower() for name in id_.split("/")[: -1 - has_classes] if SPLIT_FOLDER.fullmatch(name)), "")
+        for id_ in ids
+    ]
+    held_out = np.array(["test" in part or "val" in part for part in parts])
+    return held_out if held_out.any() and any("train" in part for part in parts) else None

@@ -7,12 +7,14 @@ from typing import Any, cast
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d
 
 from manyview.core.contracts import Encoder, Job, Source, Views
 
 # Batches are sized in pixels, so that memory does not depend on the images' size.
 EMBED_PIXELS = 128 * 32 * 32
 OVERVIEW_PIXELS = 1024 * 32 * 32
+PLAIN_GRID = 16  # the baseline sees pictures averaged down to this many cells a side
 
 
 class MapViews(Views):
@@ -31,6 +33,13 @@ class MapViews(Views):
                 totals[layer] = totals.get(layer, 0) + torch.cat([part[layer] for part in parts], dim=1).sum(0)
             rows += len(parts[0][layer])
         self.centres = {layer: (total / rows).cpu().numpy() for layer, total in totals.items()}
+
+    def unlearned(self, inputs: list[Any]) -> dict[str, Tensor]:
+        firsts = {self.shown_by(view): view for view in reversed(range(len(inputs)))}
+        return {
+            self.names[view]: adaptive_avg_pool2d(inputs[view], PLAIN_GRID).flatten(1)
+            for view in sorted(firsts.values())
+        }
 
     def embedding_width(self, encoders: Sequence[Encoder]) -> int:
         return len(self.centres[encoders[0].layer])

@@ -70,8 +70,8 @@ class Timm(Convolutional):
         stages = self._whole(crops.flatten(0, 2))[:depth]
         return [maps.mean((2, 3)).unflatten(0, crops.shape[:3]).movedim(3, 1) for maps in stages]
 
-    def timm_model(self) -> tuple[dict[str, Tensor], dict[str, Any], dict[str, list[float]]]:
-        """A whole timm model's weights, the arguments that build it, and how to normalise its input."""
+    def timm_model(self) -> tuple[dict[str, Tensor], dict[str, Any], dict[str, list[float]], list[str]]:
+        """A whole timm model: its weights, its arguments, how to normalise its input, and its untrained layers."""
         arguments = {"model_name": self.settings.name, "num_classes": 0, "in_chans": self.in_channels}
         whole = optional("timm", "images", "Exporting").create_model(pretrained=False, **arguments).state_dict()
         # For feature maps, timm wraps a model or flattens its names. What follows the last map stays as it starts.
@@ -80,6 +80,7 @@ class Timm(Convolutional):
         }
         if unplaced := ours.keys() - {name.replace(".", "_") for name in whole}:
             raise InputError(f"timm's whole {self.settings.name} has no place for {min(unplaced)}. Export it as .onnx.")
+        untrained = sorted({name.split(".")[0] for name in whole if name.replace(".", "_") not in ours})
         spread = (0.5 / self.scale).flatten()
         inputs = {"mean": 0.5 - self.shift.flatten() * spread, "std": spread}
         weights = {name: ours.get(name.replace(".", "_"), value) for name, value in whole.items()}
@@ -87,6 +88,7 @@ class Timm(Convolutional):
             weights,
             arguments,
             {key: [round(number, 4) for number in value.tolist()] for key, value in inputs.items()},
+            untrained,
         )
 
     def _whole(self, images: Tensor) -> list[Tensor]:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from manyview.core.errors import InputError
 from manyview.estimators.coconet import CoCoNet
-from manyview.estimators.trained import TrainedEstimator, with_labels
+from manyview.estimators.trained import TrainedEstimator
 from manyview.runs import fitting, folder
+from manyview.runs.labels import with_labels
 from manyview.runs.model import note_skipped
 from manyview.transfer import finetuning, predicting
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from manyview.data import kind_module
 from manyview.estimators.coconet import CoCoNet
 from manyview.estimators.finetuned import Finetuned
 from manyview.estimators.mfetch import MFETCH
@@ -18,5 +19,5 @@ def load(path: str | Path, device: str = "auto", layer: str | None = None) -> Tr
     model = folder.load(Path(path).expanduser(), device, layer)
     if task_of_run(model):
         return Finetuned._from_model(model, device)
-    is_mfetch = model.recipe.kind == "tables" and model.recipe.method != CoCoNet.method
+    is_mfetch = MFETCH.method == kind_module(model.recipe.kind).DEFAULT_METHOD and model.recipe.method != CoCoNet.method
     return (MFETCH if is_mfetch else CoCoNet)._from_model(model, device)

@@ -16,6 +16,7 @@ from manyview import data as kinds
 from manyview.core.samples import Samples
 from manyview.estimators.base import MultiViewEstimator
 from manyview.runs import fitting, folder
+from manyview.runs.labels import with_labels
 from manyview.runs.model import Model, note_skipped, read_samples
 from manyview.runs.recipe import Recipe
 
@@ -92,6 +93,11 @@ class TrainedEstimator(MultiViewEstimator):
         held_out = None if test is None else self._labelled(test, test_y)
         return Protocol(self._labelled(X, y), held_out, task=task, split=split).score(self.model_)
 
+    def embed(self, X: Any) -> pd.DataFrame:
+        frame = super().embed(X)
+        frame.attrs["run"] = self.model_.digest()  # so that `search` can tell another model's
+        return frame
+
     def analyse(self, X: Any, y: Any = None, *, task: str | None = None, split: str | None = None) -> "Analysis":
         """What `manyview report` shows: `.scores`, `.verdict`, `.save("report.html")`, and the input of `plots`."""
         from manyview.report.analysis import Analysis
@@ -145,21 +151,3 @@ class TrainedEstimator(MultiViewEstimator):
             if model.interface["names"]:
                 self.feature_names_in_ = np.array(model.interface["names"], object)
         return self
-
-
-def with_labels(samples: Samples, labels: Any) -> Samples:
-    """Labels in the samples' order, or indexed by id. None keeps those that came with the data."""
-    if labels is None:
-        return samples
-    if (
-        isinstance(labels, pd.Series | pd.DataFrame)
-        and not samples.numbered
-        and not labels.index.equals(pd.Index(samples.ids))
-    ):
-        wanted, listed = pd.Index(samples.ids).map(str), labels.index.map(str)
-        if listed.is_unique and listed.isin(wanted).any():
-            labels = labels.set_axis(listed).reindex(wanted)
-    cells = np.asarray(labels, object)
-    cells = cells[:, 0] if cells.shape[1:] == (1,) else cells
-    samples.label(kinds.as_labels(cells.ravel()).reshape(cells.shape))
-    return samples

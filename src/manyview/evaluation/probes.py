@@ -65,9 +65,13 @@ class _Softmax:
         return cross_entropy(self.logits(features), repeated, reduction="none").sum(0)
 
 
-def nearest(references: np.ndarray, queries: np.ndarray, count: int) -> tuple[Tensor, Tensor]:
-    """The cosines and positions of each query's `count` nearest references."""
+def nearest(references: np.ndarray, queries: np.ndarray, count: int, metric: str = "cosine") -> tuple[Tensor, Tensor]:
+    """The cosines, or with "l1" the distances, and positions of each query's `count` nearest references."""
     known = torch.from_numpy(references)
+    if metric == "l1":
+        parts = known.split(max(1, 2**18 // known.shape[1]))  # that stay in the cache
+        rows = [torch.cat([(part - query).abs_().sum(1) for part in parts]) for query in torch.tensor(queries)]
+        return torch.stack(rows).topk(count, largest=False)
     lengths = known.norm(dim=1).clamp_min(1e-30)
     chunks = torch.from_numpy(queries).split(max(1, SIMILARITIES_AT_ONCE // len(known)))
     found = [(normalize(chunk, eps=1e-30) @ known.T).div_(lengths).topk(count) for chunk in chunks]

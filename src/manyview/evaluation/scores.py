@@ -40,10 +40,12 @@ def label_scores(data: Labelled, test: Labelled | None = None, seed: int = 0) ->
     else:
         scored = _numbered(*_labelled_only(*test), names)
         splits = iter([((data[0], classes), scored)])
-        _note_overlap(data[0], scored[0])
-    truth, few_label = [], []
+        note_overlap(data[0], scored[0])
+    truth, few_label = list[np.ndarray](), []
     guesses: dict[str, list[np.ndarray]] = {"linear": [], "knn": []}
     for (known, known_classes), (embeddings, answers) in splits:
+        if test is None and not truth:
+            note_overlap(known, embeddings)
         truth.append(answers)
         guesses["linear"].append(linear_probe(known, known_classes, embeddings, seed))
         guesses["knn"].append(knn_probe(known, known_classes, embeddings))
@@ -75,7 +77,7 @@ def _numbered(embeddings: np.ndarray, labels: np.ndarray, names: np.ndarray) -> 
     return embeddings, np.array([numbers[label] for label in labels])
 
 
-def _note_overlap(train: np.ndarray, test: np.ndarray) -> None:
+def note_overlap(train: np.ndarray, test: np.ndarray) -> None:
     probes = test[:: max(1, len(test) // 200)]
     gaps = np.linalg.norm(train[nearest(train, probes, 1)[1][:, 0].numpy()] - probes, axis=1)
     if (share := np.mean(gaps <= 1e-4 * np.linalg.norm(probes, axis=1))) > 0.05:

@@ -17,7 +17,7 @@ def as_numbers(labels: np.ndarray) -> np.ndarray:
     if unread.any():
         raise InputError(
             f"The labels are numbers, but for {examples(dict.fromkeys(labels.ravel()[unread]), 3)}. "
-            "Mend or empty those cells, or pass --task classify."
+            "Replace those cells with numbers, or empty them."
         )
     return numbers.reshape(len(labels), -1)
 
@@ -37,6 +37,13 @@ def task_of(labels: np.ndarray) -> Task:
         return "classify"
     fractional = (numbers[~unread] % 1 != 0).any() and len(distinct) > MOST_NUMBERED_CLASSES
     return "regress" if labels.ndim > 1 or fractional or len(distinct) > pd.notna(labels).sum() / 2 else "classify"
+
+
+def stray_words(labels: np.ndarray) -> list[str]:
+    """The few labels that are not numbers, among numbers."""
+    distinct = pd.unique(labels[pd.notna(labels)])
+    unread = _parsed(distinct)[1]
+    return list(distinct[unread]) if 2 * unread.sum() <= len(distinct) > 2 else []
 
 
 def _parsed(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@ def write_weights(model: Model, path: Path, view: str | None) -> str:
             f"The run's encoder is {model.recipe.encoder_kind}, which timm does not have. Export it as .onnx, "
             "or fit with --set encoder.kind=timm."
         )
-    weights, arguments, inputs = encoder.timm_model()  # type: ignore[operator]
+    weights, arguments, inputs, untrained = encoder.timm_model()  # type: ignore[operator]
     metadata = {
         "view": view,
         "create_model": json.dumps(arguments),
@@ -30,4 +30,8 @@ def write_weights(model: Model, path: Path, view: str | None) -> str:
     return (
         f"The view {view}. Load it with timm.create_model({call}, checkpoint_path=FILE). "
         f"Scale the view to between 0 and 1, then normalise it by mean {inputs['mean']} and std {inputs['std']}."
+        + (
+            f" Take its maps from forward_intermediates: {', '.join(untrained)} come after them, untrained."
+            * bool(untrained)
+        )
     )

@@ -84,7 +84,10 @@ class Analysis:
                         if name == "untrained"
                         else controls.Baseline(self.samples, recipe, self.model.width)
                     )
-                    rows[name] = self._scored(control.embed(self.samples), control.embed_views(self._few))
+                    rows[name] = self._scored(
+                        control.embed(self.samples),
+                        {key: view for key, view in control.embed_views(self._few).items() if key in self.views},
+                    )
                 except InputError as error:
                     self.caveats.append(f"There is no {name} model to compare with: {error}")
         return pd.DataFrame(rows).T
@@ -114,10 +117,11 @@ class Analysis:
         if self.collapsed:
             lines.append("The embedding has collapsed: nearly all samples lie on one line or point. Do not use it.")
         name = self.headline or ("view_agreement" if "view_agreement" in self.scores else None)
-        if name:
+        if name and not np.isnan(self.scores[name].iloc[0]):
             own, others = self.scores[name].iloc[0], self.scores[name].iloc[1:].dropna()
-            # Differences within about one standard error of a share, or 3% of an error, are called level.
-            margin = 0.03 * own if is_error(name) else max(0.005, (own * (1 - own) / min(1500, len(self.order))) ** 0.5)
+            count = self.protocol.scored_count() if self.headline else min(VIEW_SAMPLES, len(self.order))
+            # Differences within about one standard error are called level.
+            margin = own / (2 * count) ** 0.5 if is_error(name) else max(0.005, (own * (1 - own) / count) ** 0.5)
             leads = {key: (other - own if is_error(name) else own - other) for key, other in others.items()}
             words = {
                 key: "better than" if lead > margin else "worse than" if lead < -margin else "level with"
@@ -129,8 +133,13 @@ class Analysis:
                 f"Its {name.replace('_', ' ')} is {shown(name, own)}{': ' if parts else ''}{', and '.join(parts)}."
             )
         if not self.headline:
-            lines.append("Without labels, no score shows that it suits your task. Look at the neighbours below.")
-        return lines
+            lines.append("Without labels, no score shows that it suits your task. Look at the neighbours.")
+            lines += filter(None, [self.samples.label_doubt])
+        if self.model.recipe.training.steps == self.model.history.steps == 0:
+            lines.append("The run itself took no training step.")
+        if any(getattr(term, "classes", None) for term in self.model.recipe.terms.values()):
+            lines.append("The run was fine-tuned, so its scores are too high on the samples that it learned from.")
+        return lines + self.caveats
 
     @cached_property
     def map(self) -> pd.DataFrame:
@@ -150,12 +159,7 @@ class Analysis:
     def neighbours(self, queries: int = 8, count: int = 5, metric: str = "cosine") -> np.ndarray:
         """(queries, 1 + count) positions in `samples`: a random one, then its nearest, by cosine or "l1"."""
         rows, count = self.order[:queries], min(count, len(self.order) - 1)
-        if metric == "l1":
-            found = np.stack(
-                [np.abs(self.embedding - self.embedding[row]).sum(1).argsort()[: count + 1] for row in rows]
-            )
-        else:
-            found = nearest(self.embedding, self.embedding[rows], count + 1)[1].numpy()
+        found = nearest(self.embedding, self.embedding[rows], count + 1, metric)[1].numpy()
         return np.array([[row, *others[others != row][:count]] for row, others in zip(rows, found, strict=True)])
 
     @cached_property
@@ -180,12 +184,16 @@ class Analysis:
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """`label` and `guess` of a linear probe, for a third of the labelled samples, indexed by position."""
+        """`label` and `guess` of a linear probe by position, for the split's test part or a third of the samples."""
         if not self.has_classes:
             raise InputError("This plot needs class labels. Give class folders, or labels.")
         assert self.samples.labels is not None
         rows = self.order[self.samples.labelled()[self.order]]
         names, classes = np.unique(self.samples.labels[rows].astype(str), return_inverse=True)
         cut = len(rows) // 3
+        if split := self.protocol.fixed_split:
+            is_test = np.isin(rows, split.test)
+            order, cut = np.argsort(~is_test, kind="stable"), int(is_test.sum())
+            rows, classes = rows[order], classes[order]
         guesses = linear_probe(self.embedding[rows[cut:]], classes[cut:], self.embedding[rows[:cut]])
         return pd.DataFrame({"label": names[classes[:cut]], "guess": names[guesses]}, rows[:cut])

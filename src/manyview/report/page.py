@@ -23,12 +23,12 @@ def write_report(analysis: Analysis, path: Path) -> None:
     jinja2 = optional("jinja2", "report", "A report")
     optional("bokeh", "report", "A report")
     template = jinja2.Environment(autoescape=True).from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
-    samples, scores = analysis.samples, analysis.scores
+    scores = analysis.scores
     cells = [[_described(analysis, row) for row in rows] for rows in analysis.neighbours()]
     page = template.render(
         analysis=analysis,
         version=__version__,
-        labels=analysis.protocol.describe() if analysis.headline else samples.label_doubt,
+        labels=analysis.protocol.describe() if analysis.headline else "",
         scores={name: ["" if pd.isna(value) else shown(name, value) for value in scores[name]] for name in scores},
         contributions={
             view: {

@@ -57,7 +57,7 @@ def fit(
 
     From a `start`, training goes on with its views and encoders, on the samples that have labels.
     """
-    if start is None and samples.held_out is not None:  # a new model never sees the data's own test part
+    if start is None and samples.is_listed and samples.held_out is not None:
         samples = samples.take(np.flatnonzero(~samples.held_out))
     rows = samples.taught() if start else range(len(samples.ids))
     if len(rows) < 2:
@@ -79,7 +79,7 @@ class Setup:
     """Builds trainers on one set of samples, and fits the views again only if their settings change."""
 
     def __init__(self, samples: Samples, job: Job, start: Model | None = None) -> None:
-        self.samples, self.job, self.classes = samples, job, _classes(samples, job.device)
+        self.samples, self.job, self.classes = samples, job, _classes(samples, job.device, asked=start is not None)
         self.start, self.rows = start, torch.from_numpy(samples.taught()) if start else None
         self.data_settings, self.seconds = None, 0.0
 
@@ -100,9 +100,9 @@ class Setup:
         return trainer
 
 
-def _classes(samples: Samples, device: torch.device) -> torch.Tensor | None:
+def _classes(samples: Samples, device: torch.device, asked: bool) -> torch.Tensor | None:
     """The labels as numbers, for the progress line and the supervised reference."""
-    if samples.labels is None or samples.labels.ndim > 1 or task_of(samples.labels) != "classify":
+    if samples.labels is None or samples.labels.ndim > 1 or not (asked or task_of(samples.labels) == "classify"):
         return None
     numbers = {name: number for number, name in enumerate(samples.class_names())}
     return torch.tensor([numbers.get(label, UNLABELLED) for label in samples.labels], device=device)

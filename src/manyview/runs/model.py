@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from manyview import __version__, data
+from manyview import data
 from manyview.core.contracts import Encoder, Views
 from manyview.core.errors import examples, note
 from manyview.core.files import digest
@@ -38,10 +38,10 @@ class Model:
 
     def digest(self) -> str:
         """Differs between models that embed differently."""
-        description, arrays = self.views.state()
-        weights = [weight.cpu().numpy() for encoder in self.encoders for weight in encoder.state_dict().values()]
-        sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in (*weights, *arrays.values())]
-        return digest(__version__, self.recipe.table(), description, sums)
+        weights = (
+            weight.cpu().contiguous().numpy() for encoder in self.encoders for weight in encoder.state_dict().values()
+        )
+        return digest(self.encoders[0].layer, [zlib.crc32(weight.tobytes()) for weight in weights])
 
     def term_state(self, name: str) -> dict[str, torch.Tensor]:
         return under(f"term_state.{name}.", self.training_state)

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ FORMULA = re.compile(r"'*([=@\t\r]|[-+](?![\d.]+$))")
 def check_output(path: Path, endings: Sequence[str], inputs: Iterable[Path] = ()) -> None:
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
         raise InputError(f"{path}: is also an input, and would be lost. Choose another name for --out.")
+    if path.suffix.lower() == ".safetensors" and path.exists() and path.with_name("run.json").exists():
+        raise InputError(f"{path}: belongs to a run, and would be lost. Choose another name for --out.")
     if path.suffix.lower() not in endings or path.is_dir():
         raise InputError(f"{path}: the output must be a file whose name ends in {', '.join(endings)}.")
     if path.suffix.lower() == ".parquet":
@@ -50,9 +53,10 @@ def _as_text(cells: list[str]) -> list[str]:
     return [f"'{cell}" if FORMULA.match(cell) else cell for cell in cells]
 
 
-def write_embedding(path: Path, ids: Sequence[Any], embedding: np.ndarray) -> None:
+def write_embedding(path: Path, ids: Sequence[Any], embedding: np.ndarray, run: str = "") -> None:
+    """`run` is the model's digest, which a CSV has no place for."""
     with staged(path) as draft:
-        _WRITERS[path.suffix.lower()](draft, list(map(str, ids)), embedding)
+        _WRITERS[path.suffix.lower()](draft, list(map(str, ids)), embedding, run)
 
 
 def is_embedding(path: Path) -> bool:
@@ -76,8 +80,10 @@ def read_embedding(path: str | Path) -> pd.DataFrame:
     with reading(path, "an embedding"):
         if path.suffix.lower() == ".npz":
             with np.load(path) as arrays:
-                ids, values = arrays["ids"], arrays["embeddings"]
-            return pd.DataFrame(values, pd.Index(ids, name="id"), _headings(values), copy=False)
+                ids, values, run = arrays["ids"], arrays["embeddings"], arrays.zip.comment.decode()
+            frame = pd.DataFrame(values, pd.Index(ids, name="id"), _headings(values), copy=False)
+            frame.attrs["run"] = run
+            return frame
         if path.suffix.lower() == ".parquet":
             return pd.read_parquet(path).set_index("id")
         frame = pd.read_csv(path, converters={"id": lambda text: text[bool(text[:1] == "'" and FORMULA.match(text)) :]})
@@ -88,12 +94,14 @@ def _headings(embedding: np.ndarray) -> list[str]:
     return [f"z{number}" for number in range(embedding.shape[1])]
 
 
-def _write_npz(path: Path, ids: list[str], embedding: np.ndarray) -> None:
+def _write_npz(path: Path, ids: list[str], embedding: np.ndarray, run: str) -> None:
     with path.open("wb") as file:
         np.savez(file, ids=np.array(ids, str), embeddings=embedding)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.comment = run.encode()
 
 
-def _write_csv(path: Path, ids: list[str], embedding: np.ndarray) -> None:
+def _write_csv(path: Path, ids: list[str], embedding: np.ndarray, run: str) -> None:
     numbers = ",%.9g" * embedding.shape[1] + "\n"  # nine digits hold a float32 exactly
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(",".join(["id", *_headings(embedding)]) + "\n")
@@ -103,9 +111,10 @@ def _write_csv(path: Path, ids: list[str], embedding: np.ndarray) -> None:
             file.write(numbers % tuple(row.tolist()))
 
 
-def _write_parquet(path: Path, ids: list[str], embedding: np.ndarray) -> None:
+def _write_parquet(path: Path, ids: list[str], embedding: np.ndarray, run: str) -> None:
     frame = pd.DataFrame(embedding, columns=_headings(embedding), copy=False)
     frame.insert(0, "id", ids)
+    frame.attrs["run"] = run
     frame.to_parquet(path, index=False)
 
 

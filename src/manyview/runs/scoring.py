@@ -2,27 +2,23 @@
 
 import typing
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from manyview.core.errors import InputError, examples, note, unknown
 from manyview.core.samples import Samples
-from manyview.data import read_labels
 from manyview.evaluation import splits
-from manyview.evaluation.scores import label_scores, retrieval_scores, ridge_accuracy
-from manyview.evaluation.targets import as_flags, as_numbers, task_of
+from manyview.evaluation.scores import label_scores, note_overlap, retrieval_scores, ridge_accuracy
+from manyview.evaluation.targets import as_flags, as_numbers, stray_words, task_of
 from manyview.evaluation.task_scores import flag_scores, regression_scores
-from manyview.runs.model import Model, note_skipped
+from manyview.runs.labels import no_labels
 
 # The first of these that a set of scores has is its headline.
 HEADLINES = ("rmse", "roc_auc", "top1", "linear_accuracy", "nearest_accuracy")
-LABEL_FREE_HEADLINES = ("view_agreement", "retrieval_top1", "effective_rank")
-NO_LABELS = "Put images in one folder for each class, or pass --labels FILE or --label-column NAME."
+LABEL_FREE_HEADLINES = ("view_agreement", "effective_rank")
 
 
 class Embedder(typing.Protocol):
@@ -34,34 +30,6 @@ class Embedder(typing.Protocol):
     def embed(self, samples: Samples) -> np.ndarray: ...
 
     def embed_views(self, samples: Samples) -> dict[str, np.ndarray]: ...
-
-
-def read_labelled(
-    model: Model, data: Any, test: Any, settings: Mapping[str, Any], file: Path | None, columns: Sequence[str]
-) -> tuple[Samples, Samples | None]:
-    samples = note_skipped(model.read(data, settings))
-    held_out = note_skipped(model.read(test, settings)) if test else None
-    attach_labels(samples, held_out, file, columns)
-    for column in filter(model.views.has_feature, columns):
-        note(f"The run was fitted with {column!r} as a feature, so the scores are too high. Refit with --drop.")
-    return samples, held_out
-
-
-def attach_labels(samples: Samples, test: Samples | None, file: Path | None, columns: Sequence[str]) -> None:
-    """Take labels from a file if one is given. Otherwise a named column must have given some."""
-    if file is None:
-        if columns and samples.labels is None:
-            cause = samples.label_doubt or f"No table has a column {columns[0]!r} with labels."
-            raise InputError(f"{cause} Check the column, or pass --labels FILE.")
-        return
-    if test is not None and not set(map(str, samples.ids)).isdisjoint(map(str, test.ids)):
-        raise InputError(
-            f"{file}: cannot label both sets, because the test samples have some of the same ids as the others. "
-            "Give the samples different ids, or keep the labels with the data."
-        )
-    for part in filter(None, (samples, test)):
-        found = [read_labels(file, part.listed_ids or part.ids, column) for column in columns or [""]]
-        part.label(found[0] if len(found) == 1 else np.stack(found, axis=1), columns)
 
 
 @dataclass
@@ -81,6 +49,8 @@ class Protocol:
         if self.samples.labels is None:
             return
         self.task = self.task or task_of(self.samples.labels)
+        if self.task == "classify" and (words := stray_words(self.samples.labels)):
+            note(f"The labels are numbers but for {examples(words)}, which count as classes unless you empty them.")
         if self.test is not None and self.test.labels is None:
             raise no_labels("The test samples", self.test)
         if self.test is not None and self.test.label_names != self.samples.label_names:
@@ -92,7 +62,7 @@ class Protocol:
     @cached_property
     def fixed_split(self) -> splits.Split | None:
         """The data's own split, or one by scaffold."""
-        if self.test is None and self.split is None and self.samples.held_out is not None:
+        if self.test is None and self.split is None and self.samples.has_own_split():
             known, test = (np.flatnonzero(self.samples.held_out == side) for side in (False, True))
             return splits.holding_out(np.random.default_rng(self.seed).permutation(known), test)
         groups = None if self.test is not None or self.split == "random" else self.samples.groups()
@@ -113,7 +83,7 @@ class Protocol:
             text += f", in {len(counts)} classes ({examples(sorted(counts))})."
             text += f" The largest holds {max(counts.values(), default=0) / max(1, labelled):.1%}."
         if self.fixed_split:
-            name = "Scaffold" if self.samples.held_out is None else "The data's"
+            name = "The data's" if self.samples.has_own_split() else "Scaffold"
             text += " {} split: {:,} train, {:,} validation, {:,} test.".format(name, *map(len, self.fixed_split))
         return text
 
@@ -129,11 +99,21 @@ class Protocol:
         if scores and as_flags(labels) is None:
             return scores
         joined = embedding if test_embedding is None else np.vstack([embedding, test_embedding])
-        if not (scores := self._target_scores(joined, labels) | scores):
-            raise InputError(
-                "No task has both classes in each part of the split. Give more samples, or --split random."
-            )
-        return scores
+        if not (found := self._target_scores(joined, labels)):
+            cause = "ROC-AUC needs both classes in each part of the split. Give more samples, or --split random."
+            if not scores:
+                raise InputError(cause)
+            note(cause)
+        elif not scores:
+            split = self._splits(self.samples.labelled() if test_labels is None else np.ones(len(joined), bool))[0]
+            note_overlap(joined[split.train], joined[split.test])
+        return found | scores
+
+    def scored_count(self) -> int:
+        """About how many samples a score rests on."""
+        if self.test is not None or self.fixed_split:
+            return len(self.fixed_split.test if self.fixed_split else self.test.ids)  # type: ignore[union-attr]
+        return min(int(self.samples.labelled().sum()), splits.ENOUGH_SCORED)
 
     def quick_score(self, embedding: np.ndarray) -> float:
         """The headline score, roughly: for more than two classes, of a ridge classifier."""
@@ -151,7 +131,9 @@ class Protocol:
         targets = as_numbers(labels) if self.task == "regress" else as_flags(labels)
         if targets is None:
             raise InputError("Several label columns must each be numbers, or each have two classes. Name one.")
-        return (regression_scores if self.task == "regress" else flag_scores)(embedding, targets, self._splits(targets))
+        return (regression_scores if self.task == "regress" else flag_scores)(
+            embedding, targets, self._splits(~np.isnan(targets).all(1))
+        )
 
     def _class_scores(self, data: tuple, test: tuple | None) -> dict[str, float]:
         if split := self.fixed_split:
@@ -159,10 +141,10 @@ class Protocol:
             data, test = (tuple(part[rows] for part in data) for rows in (known, split.test))
         return label_scores(data, test, self.seed)
 
-    def _splits(self, targets: np.ndarray) -> list[splits.Split]:
+    def _splits(self, has_label: np.ndarray) -> list[splits.Split]:
         if self.fixed_split:
             return [self.fixed_split]
-        labelled = np.flatnonzero(~np.isnan(targets).all(1))
+        labelled = np.flatnonzero(has_label)
         if self.test is None:
             return [splits.Split(*(labelled[rows] for rows in fold)) for fold in splits.folds(len(labelled), self.seed)]
         known, test = np.split(labelled, [labelled.searchsorted(len(self.samples.ids))])
@@ -178,12 +160,6 @@ class Protocol:
         if not scores:
             raise no_labels("The samples", self.samples)
         return scores
-
-
-def no_labels(who: str, samples: Samples) -> InputError:
-    if samples.label_doubt:
-        return InputError(f"{samples.label_doubt} Name the labels with --label-column, once for each task.")
-    return InputError(f"{who} have no labels. {NO_LABELS}")
 
 
 def headline(names: Collection[str], with_labels: bool = False) -> str | None:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from torch.nn.functional import normalize
 
+from manyview import __version__
 from manyview.core.errors import InputError, examples, unknown
 from manyview.core.files import cache_folder, digest, staged
-from manyview.data import as_paths, stamps
+from manyview.data import as_paths, names_files, stamps
+from manyview.evaluation.probes import nearest
 from manyview.runs import outputs
 from manyview.runs.model import Model, note_skipped
 
@@ -71,17 +71,14 @@ def search(
 
 
 def _ranked(index: Index, name: str, vector: np.ndarray, count: int, metric: str, itself: int | None) -> pd.DataFrame:
-    stored, query = torch.from_numpy(index.embedding), torch.tensor(vector)[None]
-    if metric == "l1":
-        distances = torch.cat([(part - query).abs_().sum(1) for part in stored.split(max(1, 2**18 // len(vector)))])
-    else:
-        products = torch.from_numpy(index.embedding @ normalize(query)[0].numpy())
-        distances = (1 - products / torch.linalg.vector_norm(stored, dim=1).clamp_min(1e-30)).clamp_min(0)
-    found = distances.topk(min(count + 1, len(distances)), largest=False).indices.numpy()
-    found = found[found != itself][:count]
-    ranks = np.arange(1, len(found) + 1)
+    values, found = (
+        part[0].numpy()
+        for part in nearest(index.embedding, vector[None].copy(), min(count + 1, len(index.ids)), metric)
+    )
+    kept = np.flatnonzero(found != itself)[:count]
+    distances = values[kept] if metric == "l1" else (1 - values[kept]).clip(0)
     return pd.DataFrame(
-        {"query": str(name), "rank": ranks, "id": index.ids[found], "distance": distances[found].numpy()}
+        {"query": str(name), "rank": np.arange(len(kept)) + 1, "id": index.ids[found[kept]], "distance": distances}
     )
 
 
@@ -97,14 +94,14 @@ def _embedded(model: Model, data: Any, view: str | None, read: Callable[[Any], A
 
 def _index(model: Model, data: Any, view: str | None, read: Callable[[Any], Any] | None, needed: bool = True) -> Index:
     """From an embedding that was given, from the cache, or anew."""
-    paths = as_paths(data) if _is_path(data) else None
+    paths = as_paths(data) if names_files(data) else None
     given = outputs.read_embedding(paths[0]) if paths and len(paths) == 1 and outputs.is_embedding(paths[0]) else data
     if (
         isinstance(given, pd.DataFrame)
         and given.index.name == "id"
         and str(given.columns[-1]).endswith(str(given.shape[1] - 1))
     ):
-        if given.shape[1] != model.width or view:
+        if given.shape[1] != model.width or view or given.attrs.get("run") not in (None, "", model.digest()):
             raise InputError("That embedding is not this run's, or not of one view. Give the data itself.")
         return Index(given.index.to_numpy(str), np.require(given.to_numpy(np.float32), requirements="W"))
     try:
@@ -115,15 +112,10 @@ def _index(model: Model, data: Any, view: str | None, read: Callable[[Any], Any]
         return Index(np.zeros(0, str), np.zeros(0))
 
 
-def _is_path(data: Any) -> bool:
-    first = data[0] if isinstance(data, list | tuple) and data else data
-    return isinstance(first, os.PathLike) or (isinstance(first, str) and (first is data or os.path.exists(first)))  # noqa: PTH110
-
-
 def _cached(model: Model, paths: list[Path], view: str | None, read: Callable[[Any], Any] | None) -> Index:
     """There is one entry for each set of paths and view. Another model, or any changed file, replaces it."""
     folder = cache_folder("embeddings") / digest([str(path.resolve()) for path in paths], view)
-    stamp = digest(model.digest(), stamps(paths))
+    stamp = digest(__version__, model.digest(), model.recipe.data, stamps(paths))
     ids, embedding = folder / f"{stamp}.ids.npy", folder / f"{stamp}.npy"
     if ids.exists() and embedding.exists():
         return Index(np.load(ids), np.load(embedding, mmap_mode="c"))

@@ -1,12 +1,13 @@
 """Running a study's trials, keeping those that finish."""
 
 import json
-import os
 import re
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from manyview.core.errors import InputError, InputWarning, note
 from manyview.core.files import check_writable, digest, staged
 from manyview.core.settings import check
 from manyview.runs import fitting, outputs
+from manyview.runs.controls import WIDEST
 from manyview.runs.recipe import Recipe
 from manyview.studies import summary
 from manyview.studies.bench import Bench
@@ -66,25 +68,15 @@ def run(bench: Bench, out: Path | None, verbose: bool) -> pd.DataFrame:
     log = _Log(bench, out, verbose)
     for trial, recipe in trials:
         records.append(log.result(trial, recipe, 0))
-    # The controls take the encoder and width that a method ended up with.
-    seen: list[tuple[Any, Any]] = []
-    for record in [record for record in records if "recipe" in record] or records[:1]:
-        trial = Trial(record["method"], record["point"], 0)
-        recipe = (
-            Recipe.from_table(bench.kind, trial.method, record["recipe"]) if "recipe" in record else bench.recipe(trial)
-        )
-        shape = (recipe.data, recipe.encoder)
-        if shape not in seen and (not seen or trial.method == records[0]["method"]):
-            seen.append(shape)
-            width = record.get("width") or getattr(recipe.encoder, "n_components", 0) or 256
-            for seed in range(bench.study.seeds):
-                records.append(log.result(Trial(UNTRAINED, trial.point, seed), recipe, width))
-                if bench.study.finetune != "detect" and (not seed or bench.study.per_class or bench.study.finetune):
-                    records.append(log.result(Trial(BASELINE, trial.point, seed), recipe, width))
-    if len(seen) == 1:
-        records = [
-            record | {"point": {}} if record["method"] in (UNTRAINED, BASELINE) else record for record in records
-        ]
+    controls = _controls(bench, records)
+    for (point, recipe, width), seed in product(controls, range(bench.study.seeds)):
+        methods = [UNTRAINED]
+        if bench.study.finetune != "detect" and (not seed or bench.study.per_class or bench.study.finetune):
+            methods.append(BASELINE)
+        # A single control stands for every swept value.
+        shown = {"point": point if len(controls) > 1 else {}}
+        records += [log.result(Trial(method, point, seed), recipe, width) | shown for method in methods]
+    bench.forget()
     if all("error" in record for record in records):
         raise InputError(records[0]["error"])
     table = summary.summarise(records, list(bench.study.sweep))
@@ -93,6 +85,22 @@ def run(bench: Bench, out: Path | None, verbose: bool) -> pd.DataFrame:
         if bench.study.sweep:
             summary.sweep(table).savefig(out / "sweep.png", dpi=150)
     return table
+
+
+def _controls(bench: Bench, records: list[dict[str, Any]]) -> list[tuple[dict[str, Any], Recipe, int]]:
+    """A swept point, recipe and width for each encoder that the first trained method ended up with."""
+    method, found = (
+        next((record for record in records if "recipe" in record), records[0])["method"],
+        dict[str, tuple[dict[str, Any], Recipe, int]](),
+    )
+    for record in sorted((one for one in records if one["method"] == method), key=lambda one: "recipe" not in one):
+        trial = Trial(method, record["point"], 0)
+        recipe = Recipe.from_table(bench.kind, method, record["recipe"]) if "recipe" in record else bench.recipe(trial)
+        width = record.get("width") or getattr(recipe.encoder, "n_components", 0) or WIDEST
+        key = repr((recipe.data, recipe.encoder, bench.study.settings_of(trial.point, finetuning=True)))
+        if key not in found and all(trial.point != point for point, _, _ in found.values()):
+            found[key] = (trial.point, recipe, width)
+    return list(found.values())
 
 
 def plan(bench: Bench) -> list[tuple[Trial, Recipe]]:
@@ -106,16 +114,15 @@ def plan(bench: Bench) -> list[tuple[Trial, Recipe]]:
 
 
 def estimate(bench: Bench) -> timedelta:
-    """Of the training alone, from a few steps of each method."""
-    trials = [trial for trial, _ in plan(bench)]
-    firsts = {trial.method: trial for trial in reversed(trials)}
-    seconds = {}
-    for method, trial in firsts.items():
-        try:
-            seconds[method] = bench.seconds(trial)
-        except InputError:  # it will fail at once, and say why
-            seconds[method] = 0
-    return timedelta(seconds=round(sum(seconds[trial.method] for trial in trials)))
+    """Of pretraining alone, from a few steps of each method at the first and last swept values."""
+    plan(bench)
+    points, seconds = bench.study.points(), 0.0
+    ends = points[:: max(1, len(points) - 1)]
+    for method, point in product(bench.study.methods, ends):
+        with suppress(InputError):  # it will fail at once, and say why
+            seconds += bench.seconds(Trial(method, point, 0))
+    bench.forget()
+    return timedelta(seconds=round(seconds * bench.study.seeds * len(points) / len(ends)))
 
 
 def _claim(out: Path) -> None:
@@ -161,7 +168,4 @@ class _Log:
 
 
 def _fingerprint(source: Any) -> Any:
-    first = source[0] if isinstance(source, list | tuple) and source else source
-    if isinstance(first, str | os.PathLike) and os.path.exists(first):  # noqa: PTH110 - a SMILES may be too long for Path
-        return kinds.stamps(kinds.as_paths(source) or [])
-    return joblib.hash(source)
+    return kinds.stamps(kinds.as_paths(source) or []) if kinds.names_files(source) else joblib.hash(source)

@@ -16,6 +16,7 @@ from manyview.studies import comparing, summary
 from manyview.studies.bench import Bench
 from manyview.studies.study import Study
 
+SHORT = "SHORT BUDGET or changed settings: not comparable with the published figures"
 HERE = Path(__file__).parent
 
 
@@ -76,7 +77,7 @@ def reproduce(
     verbose: bool = True,
     **changes: Any,
 ) -> dict[str, pd.DataFrame]:
-    """`compare`'s table, with a column `published`, for each of the experiment's sets that is in the folder `data`.
+    """`compare`'s table, with the columns `published` and `budget`, for each set that is in `data`.
 
     `changes` are `minutes`, `epochs`, `seeds`, `methods` and `settings`. Without them the paper's are used.
     """
@@ -87,11 +88,11 @@ def reproduce(
     if not benches:
         raise InputError(f"{data}: has none of the data that {name} needs. " + " ".join(needs(experiment)))
     for title, (_, bench) in benches.items() if verbose or only_estimate else ():
-        print(
-            f"{title}: training will take about {comparing.estimate(bench)}, and scoring comes on top.", file=sys.stderr
-        )
-    tables = {}
-    for number, (title, (part, bench)) in enumerate({} if only_estimate else benches.items()):
+        rest = "fine-tuning and scoring come" if bench.study.finetune else "scoring comes"
+        print(f"{title}: training will take about {comparing.estimate(bench)}, and {rest} on top.", file=sys.stderr)
+    tables, budget = {}, SHORT if changes.keys() - {"methods"} else "the paper's settings"
+    for title, (part, bench) in () if only_estimate else benches.items():
+        number = experiment.parts.index(part)
         table = comparing.run(bench, Path(out, f"{name}-{number}-{part.set}").expanduser() if out else None, verbose)
         cells = [tuple(map(summary.as_cell, point.values())) for point in bench.study.points()]
         figures = {
@@ -101,7 +102,9 @@ def reproduce(
         }
         figures |= {(method, *[""] * len(cells[0])): values[0] for method, values in part.published.items()}
         keys = table[["method", *bench.study.sweep]].itertuples(index=False, name=None)
-        tables[title] = table.assign(published=[figures.get(key, float("nan")) * experiment.unit for key in keys])
+        tables[title] = table.assign(
+            published=[figures.get(key, float("nan")) * experiment.unit for key in keys], budget=budget
+        )
     return tables
 
 

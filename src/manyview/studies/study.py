@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, field
 
+from manyview.core.errors import InputError
 from manyview.core.settings import Count, NonNegative, Positive, Section
 
 UNTRAINED, BASELINE = "untrained", "PCA"
@@ -44,9 +45,11 @@ class Study(Section):
             yield Trial(method, point, seed)
 
     def settings_of(self, point: dict[str, Any], finetuning: bool = False) -> dict[str, Any]:
-        given = self.settings | point | ({} if self.epochs is None else {"training.epochs": self.epochs})
-        return {
+        given = {
             key.removeprefix(FINETUNE_PREFIX): value
-            for key, value in given.items()
+            for key, value in (self.settings | point).items()
             if key.startswith(FINETUNE_PREFIX) == finetuning
         }
+        if self.epochs is not None and any(key.rpartition(".")[2] in ("epochs", "steps") for key in given):
+            raise InputError("Both the epochs and a setting say how long training lasts. Give one of them.")
+        return given | ({} if self.epochs is None else {"training.epochs": self.epochs})

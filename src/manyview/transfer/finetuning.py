@@ -11,9 +11,9 @@ from manyview.core.errors import InputError, examples, unknown
 from manyview.core.samples import Samples
 from manyview.evaluation.targets import task_of
 from manyview.runs import fitting
+from manyview.runs.labels import no_labels
 from manyview.runs.model import Model, note_skipped
 from manyview.runs.recipe import Recipe
-from manyview.runs.scoring import no_labels
 
 TERMS = {"classify": "supervised", "detect": "detector"}
 UNTRAINED_SPEEDUP = 5  # of the encoders' rates, where there is nothing to forget
@@ -66,7 +66,11 @@ def finetune(
         changes[f"{term}.anchors"] = np.unique(
             np.quantile(source.box_sides(), ANCHOR_QUANTILES).round().clip(4)
         ).tolist()
-    elif samples.labels.ndim > 1 or task_of(samples.labels) != "classify" or len(classes) < 2:
+    elif (
+        samples.labels.ndim > 1
+        or len(classes) < 2
+        or (task_of(samples.labels) == "regress" and "." in "".join(classes))
+    ):
         raise InputError(
             f"Classifying needs one column of two or more classes, and the labels are {examples(classes, 3)}. "
             "Put the labelled samples in one folder for each class, or pass --labels FILE."

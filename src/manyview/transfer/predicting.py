@@ -1,7 +1,5 @@
 """A fine-tuned run's predictions, and their scores."""
 
-import io
-from contextlib import redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -10,15 +8,14 @@ import torch
 from sklearn.metrics import f1_score
 
 from manyview.core.contracts import Job
-from manyview.core.errors import InputError, examples, note, optional
+from manyview.core.errors import InputError, examples, note
 from manyview.core.hardware import seeded
-from manyview.core.samples import Boxes, Samples
+from manyview.core.samples import Samples
+from manyview.evaluation.boxes import CORNERS, mean_average_precision
 from manyview.runs.fitting import layout_of
+from manyview.runs.labels import no_labels
 from manyview.runs.model import Model
-from manyview.runs.scoring import no_labels
 from manyview.transfer.finetuning import TERMS, task_of_run
-
-CORNERS = ["xmin", "ymin", "xmax", "ymax"]
 
 
 def require_task(model: Model) -> str:
@@ -57,7 +54,7 @@ def predict(model: Model, samples: Samples, rows: np.ndarray | None = None) -> p
 
 def scored_rows(samples: Samples) -> np.ndarray:
     """The labelled samples; of those, the test part if the data has one."""
-    rows = np.flatnonzero(samples.labelled() & (True if samples.held_out is None else samples.held_out))
+    rows = np.flatnonzero(samples.labelled() & (np.asarray(samples.held_out) if samples.has_own_split() else True))
     if not len(rows):
         raise no_labels("The samples", samples)
     return rows
@@ -84,36 +81,3 @@ def score(model: Model, samples: Samples) -> dict[str, float]:
     return scores | (
         mean_average_precision(found, {samples.ids[row]: samples.boxes[row] for row in rows}) if samples.boxes else {}
     )
-
-
-def mean_average_precision(found: pd.DataFrame, truth: dict[Any, Boxes | None]) -> dict[str, float]:
-    """By pycocotools: at IoU 0.5, and averaged from 0.5 to 0.95."""
-    optional("pycocotools", "images", "Scoring boxes")
-    from pycocotools.coco import COCO
-    from pycocotools.cocoeval import COCOeval
-
-    pictures = {id_: number for number, id_ in enumerate(truth, 1)}
-    true = [
-        (id_, *box) for id_, own in truth.items() if own for box in zip(own.names, own.corners, own.vague, strict=True)
-    ]
-    classes = {name: number for number, name in enumerate(sorted({box[1] for box in true} | set(found.label)), 1)}
-
-    def indexed(boxes: Any, extra: str) -> COCO:
-        items = [
-            {"id": number, "image_id": pictures[id_], "category_id": classes[name], "iscrowd": 0, "area": 1}
-            | {"bbox": np.r_[corners[:2], corners[2:] - corners[:2]].tolist(), extra: value.item()}
-            for number, (id_, name, corners, value) in enumerate(boxes, 1)
-        ]
-        coco = COCO()
-        images, categories = ([{"id": number} for number in listed.values()] for listed in (pictures, classes))
-        coco.dataset = {"images": images, "categories": categories, "annotations": items}
-        coco.createIndex()
-        return coco
-
-    with redirect_stdout(io.StringIO()):
-        guessed = zip(found.id, found.label, found[CORNERS].to_numpy(), found.score.to_numpy(), strict=True)
-        evaluation = COCOeval(indexed(true, "iscrowd"), indexed(guessed, "score"), "bbox")
-        evaluation.evaluate()
-        evaluation.accumulate()
-        evaluation.summarize()
-    return {"map50": float(evaluation.stats[1]), "map": float(evaluation.stats[0])}

@@ -6,4 +6,6 @@ from manyview.data.graphs.views import GraphViews
 
 VIEWS = GraphViews
 DEFAULT_METHOD = "coconet"
-__all__ = ["DEFAULT_METHOD", "VIEWS", "Settings", "read"]
+PLAIN: dict = {"data.views": []}
+AFTER_READING = ("views", "augmentations", "node_share", "share")
+__all__ = ["AFTER_READING", "DEFAULT_METHOD", "PLAIN", "VIEWS", "Settings", "read"]

@@ -95,7 +95,7 @@ def is_molecule(smiles: str) -> bool:
 def parse(smiles: str) -> Chem.Mol:
     """The same molecule for every spelling. Raises ValueError with the cause."""
     if not smiles:
-        raise ValueError("no structure")
+        raise ValueError("no structure, or a damaged record")
     if len(smiles) > 20 * MOST_ATOMS:
         raise ValueError(f"more than {MOST_ATOMS:,} atoms")
     molecule = Chem.MolFromSmiles(smiles)

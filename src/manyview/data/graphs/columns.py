@@ -15,9 +15,12 @@ from manyview.data.tables.inputs.table import as_labels
 from manyview.data.tables.inputs.vocabulary import ID_COLUMN, UNNAMED_COLUMN
 
 ID_HEADING = re.compile(
-    rf"{ID_COLUMN.pattern}|.*(chembl|mol|molecule|compound|cmpd|zinc|drug).?id|[cs]id|idx|num", re.I
+    rf"{ID_COLUMN.pattern}|.*(chembl|mol|molecule|compound|cmpd|zinc|drug).?id"
+    r"|[cs]id|idx|num|no\.?|cas([ _.-]?(rn|no|number))?|molregno|inchi.?key",
+    re.I,
 )
 NAME_HEADING = re.compile(r"(.*[ _.])?name|title|compound|molecule|drug", re.IGNORECASE)
+OTHER_THINGS = re.compile(r"assay|target|doc|cell|tissue|activity|source|plate|protein", re.IGNORECASE)  # have ids too
 JUDGED_ROWS = 100
 
 
@@ -66,8 +69,15 @@ def row_ids(cells: pd.DataFrame, name: str | None, smiles: int, origin: str) -> 
         position
         for pattern in (ID_HEADING, NAME_HEADING, UNNAMED_COLUMN)
         for position, heading in enumerate(cells.columns)
-        if pattern.fullmatch(heading) and position != smiles and (cells.iloc[:, position] != "").any()
+        if pattern.fullmatch(heading)
+        and not OTHER_THINGS.match(heading)
+        and position != smiles
+        and (cells.iloc[:, position] != "").any()
     ]
+    if all(map(str.isdigit, cells.columns)):  # there is no header, so any column of words may be the ids
+        candidates = [
+            n for n in range(cells.shape[1]) if n != smiles and not cells.iloc[:, n].str.fullmatch(NUMBER).any()
+        ]
     for position in candidates:
         if not _id_fault(cells.iloc[:, position]):
             return position, cells.iloc[:, position].tolist()
@@ -101,7 +111,7 @@ def label_positions(cells: pd.DataFrame, names: Sequence[str], taken: Sequence[i
         return numeric, ""
     if len(values) <= 1:
         return list(values), ""
-    return [], f"Any of {examples(cells.columns[list(values)], 12)} could be the labels."
+    return [], f"Any of {examples(cells.columns[list(values)], 12)} could be the labels. Name them with --label-column."
 
 
 def labels_at(cells: pd.DataFrame, positions: list[int], origin: str) -> np.ndarray:

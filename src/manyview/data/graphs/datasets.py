@@ -24,13 +24,12 @@ def has_smiles(graphs: Sequence[Any]) -> bool:
 
 def labels_of(graphs: Sequence[Any]) -> np.ndarray | None:
     """`y`, if it is one row for each graph and not one for each node."""
-    if any(getattr(graph, "y", None) is None for graph in graphs):
+    rows = {n: np.asarray(graph.y).squeeze() for n, graph in enumerate(graphs) if getattr(graph, "y", None) is not None}
+    if len(shapes := {row.shape for row in rows.values()}) != 1 or len(shape := shapes.pop()) > 1:
         return None
-    rows = [np.atleast_1d(np.asarray(graph.y).squeeze()) for graph in graphs]
-    if {row.shape for row in rows} != {rows[0].shape[:1]}:
-        return None
-    labels = as_labels(np.concatenate(rows))
-    return labels if len(rows[0]) == 1 else labels.reshape(len(rows), -1)
+    labels = np.full((len(graphs), *shape), None, object)
+    labels[list(rows)] = as_labels(np.ravel(list(rows.values()))).reshape(len(rows), *shape)
+    return labels
 
 
 def pack(graphs: Sequence[Any]) -> tuple[PackedGraphs, dict[int, str]]:

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from manyview.core.errors import InputError, optional, reading
+from manyview.core.errors import InputError, examples, note, optional, reading
 from manyview.data._endings import ending_of
 from manyview.data._smiles import HEAD_LINES, SMILES, SMILES_HEADING
 from manyview.data.tables.inputs import layout
 from manyview.data.tables.inputs.table import as_text
 
+STRUCTURE_HEADING = re.compile(r"structures?|mol(ecule)?s?|compounds?|drugs?|ligands?", re.IGNORECASE)
 Rows = list[tuple[int, list[str]]]  # the cells of each line that has any, with the number of lines above it
 
 
@@ -31,7 +32,9 @@ def open_molecules(path: Path, smiles_column: str | None) -> pd.DataFrame:
         if ending in (".smi", ".smiles"):
             lines = ["\n" if line.startswith("#") else line for line in lines]
         separator = layout.separator_of(lines[:HEAD_LINES])
-        if _is_spaced(lines[:HEAD_LINES], separator):
+        if all(re.fullmatch(r'"[^"]*"( ("[^"]*"|[^\s",]+))+\s*', line) for line in lines[1:HEAD_LINES] or [""]):
+            separator = " "  # as R writes tables
+        elif _is_spaced(lines[:HEAD_LINES], separator):
             return _table(_split_at_spaces(lines), str(path), smiles_column, names_second=True)
         frame = _table(list(layout.split(lines, separator)), str(path), smiles_column, ending == ".smi")
     # Only labels are numbers here, and they are checked if they are used.
@@ -53,8 +56,9 @@ def _open(path: Path, mode: str, **options: Any) -> Any:
 
 def _is_spaced(lines: list[str], separator: str) -> bool:
     """Whether lines are a SMILES, spaces and a name, which may hold commas."""
-    starts = [re.match(r"(\S+) +\S", line) for line in lines if line.strip()]
-    return separator != "\t" and 2 * sum(bool(start and SMILES.fullmatch(start[1])) for start in starts) > len(starts)
+    starts = [re.match(r"(\S+)[ \t]+\S", line) for line in lines if line.strip()]
+    tabbed = separator == "\t" and all("\t" in line for line in lines[len(lines) // 2 :] if " " in line.strip())
+    return not tabbed and 2 * sum(bool(start and SMILES.fullmatch(start[1])) for start in starts) > len(starts)
 
 
 def _split_at_spaces(lines: list[str]) -> Rows:
@@ -106,8 +110,8 @@ def _first_molecule(rows: Rows) -> int | None:
 def _table(rows: Rows, origin: str, smiles_column: str | None, names_second: bool = False) -> pd.DataFrame:
     """Titles are left out. Without a header, columns are named by their number from 1."""
     top, first = _header_number(rows, smiles_column), _first_molecule(rows)
-    if top is None and first:
-        top = _unnamed_header(rows, first)
+    unnamed = top is None and bool(first)
+    top = _unnamed_header(rows, first or 0) if unnamed else top
     # Without a header, a row of the table's width above the first molecule is one that cannot be read.
     start = (
         top + 1
@@ -115,6 +119,8 @@ def _table(rows: Rows, origin: str, smiles_column: str | None, names_second: boo
         else next((n for n in range(first or 0) if _is_like(rows[n][1], rows[first or 0][1])), first or 0)
     )
     body = rows[start:]
+    if unnamed and start and not any(STRUCTURE_HEADING.fullmatch(cell) for cell in rows[start - 1][1]):
+        note(f"{origin}: the molecules are taken to start below {examples(rows[start - 1][1])}, as a header or title.")
     if not body:
         raise InputError(f"{origin}: has no molecules. Give a table with a SMILES in each row.")
     header = rows[top][1] if top is not None else [str(number + 1) for number in range(len(body[0][1]))]
@@ -123,6 +129,15 @@ def _table(rows: Rows, origin: str, smiles_column: str | None, names_second: boo
     if all(len(cells) == len(header) + 1 and cells[-1] for _, cells in body):  # R leaves out the corner cell
         header = ["", *header]
     for above, cells in body:
+        if any(
+            "\n" in cell
+            and any(map(SMILES.fullmatch, re.split(r"[\s,;|]", cell.partition("\n")[2])[:40]))
+            and re.search(r"[,;\t|]", cell)
+            for cell in cells
+        ):
+            raise InputError(
+                f"{origin}: a quote opens in line {above + 1} and swallows the rows below. Remove or close it."
+            )
         if any(cells[len(header) :]) or (len(cells) < len(header) and any(header[len(cells) :]) and not names_second):
             raise InputError(
                 f"{origin}: line {above + 1} has {len(cells)} cell(s), and the table has {len(header)} columns. "
@@ -133,7 +148,12 @@ def _table(rows: Rows, origin: str, smiles_column: str | None, names_second: boo
 
 
 def _is_like(cells: list[str], molecule: list[str]) -> bool:
-    return len(cells) == len(molecule) and any(map(layout.NUMBER.fullmatch, cells))
+    """Whether a row has a number, or a code of the same form as the molecule's."""
+    pairs = zip(cells, molecule, strict=False)
+    codes = (
+        re.search(r"\d", ours) and re.sub(r"\d+", "", ours) == re.sub(r"\d+", "", theirs) for ours, theirs in pairs
+    )
+    return len(cells) == len(molecule) and (any(map(layout.NUMBER.fullmatch, cells)) or any(codes))
 
 
 def _unnamed_header(rows: Rows, first: int) -> int | None:
@@ -142,7 +162,7 @@ def _unnamed_header(rows: Rows, first: int) -> int | None:
     for number in reversed(range(first)):
         cells = rows[number][1]
         full = sum(map(bool, cells)) >= min(width, max(2, sum(map(bool, rows[first][1])) - 1))
-        if full and not any(map(layout.NUMBER.fullmatch, cells)):
+        if full and not _is_like(cells, rows[first][1]):
             return number
     return None
 
@@ -156,7 +176,13 @@ def _read_sdf(path: Path) -> pd.DataFrame:
     rows = []
     with rdBase.BlockLogs():
         for record in records:
-            molecule = Chem.MolFromMolBlock(record)
+            if len(re.findall(r"(?m)^M  END", record)) > 1:
+                raise InputError(f"{path}: has molecules with no line of $$$$ between them. Add one after each.")
+            # Three lines come before the counts, unless a blank one was added or lost between records.
+            lines = record.splitlines()
+            counts = next((n for n, line in enumerate(lines) if re.search(r"V[23]000\s*$", line)), 3)
+            record = "\n".join(["", "", "", *lines][counts:]) + "\n"
+            molecule = Chem.MolFromMolBlock(record) or Chem.MolFromMolBlock(record, sanitize=False)
             fields = dict(re.findall(r"(?m)^>.*?<(.+?)>.*\n(.*)", record))
             fields = {name: value.strip() for name, value in fields.items() if not SMILES_HEADING.fullmatch(name)}
             title = record.partition("\n")[0].strip()

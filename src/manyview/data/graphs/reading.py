@@ -33,7 +33,6 @@ class Schema:
 
 @dataclass
 class Graphs(Samples):
-    kind = "graphs"
     schema: Schema
     packed: PackedGraphs
     fingerprints: np.ndarray
@@ -45,6 +44,16 @@ class Graphs(Samples):
         arrays = {"fingerprints": self.fingerprints[rows], "descriptors": self.descriptors[rows]}
         smiles = [self.smiles[row] for row in rows] if self.smiles else []
         return {"packed": self.packed.select(torch.as_tensor(rows)), "smiles": smiles, **arrays}
+
+    def meeting(self, schema: Schema) -> "Graphs":
+        """With any fingerprints and descriptors that they were read without."""
+        if schema.bits in (0, self.schema.bits) and schema.descriptors in ([], self.schema.descriptors):
+            return self
+        from manyview.data.graphs.chemistry import featurise
+
+        found = featurise(self.smiles, schema.bits, schema.descriptors)
+        schema = replace(schema, headings=self.schema.headings)
+        return replace(self, schema=schema, fingerprints=found.fingerprints, descriptors=found.descriptors)
 
     def picture(self, row: int) -> Image.Image | None:
         if not self.smiles:
@@ -59,6 +68,14 @@ class Graphs(Samples):
         from manyview.data.graphs.chemistry import scaffolds
 
         return scaffolds(self.smiles)
+
+
+def schema_for(settings: Settings) -> Schema:
+    """Of molecules: only what the views need is computed."""
+    from manyview.data.graphs import descriptors
+
+    views = settings.view_names(molecular=True)
+    return Schema(True, FINGERPRINT_BITS * ("fingerprint" in views), descriptors.FAST * ("descriptors" in views))
 
 
 def read(data: Any, settings: Settings, schema: Schema | None) -> Graphs:
@@ -79,8 +96,10 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Graphs:
             raise InputError(f"Got {len(data)} files of molecules. Join them into one, or pass the second as --test.")
         return _from_cells(open_molecules(data[0], settings.smiles_column), str(data[0]), settings, schema)
     ids = data.index if isinstance(data, pd.Series) else pd.RangeIndex(len(data))
-    samples = _from_smiles(list(map(_as_smiles, data)), list(ids), None, settings, schema)
-    return replace(samples, numbered=isinstance(ids, pd.RangeIndex))
+    smiles = list(map(_as_smiles, data))
+    return replace(
+        _from_smiles(smiles, list(ids), None, settings, schema), aliases=[smiles], numbered=isinstance(data, list)
+    )
 
 
 def _is_one_graph(data: Any) -> bool:
@@ -117,7 +136,8 @@ def _from_cells(cells: pd.DataFrame, origin: str, settings: Settings, schema: Sc
     if not schema:
         headings = (settings.smiles_column, settings.id_column, *label_names)
         samples.schema.headings = [name.casefold() for name in headings if name]
-    return replace(samples, label_names=list(cells.columns[positions]), label_doubt=doubt, numbered=id_position is None)
+    samples.aliases = [column.tolist() for _, column in cells.items() if column.nunique() > len(cells) / 2]
+    return replace(samples, label_names=list(cells.columns[positions]), label_doubt=doubt)
 
 
 def _from_smiles(
@@ -130,9 +150,7 @@ def _from_smiles(
 ) -> Graphs:
     from manyview.data.graphs import chemistry, descriptors
 
-    if schema is None:
-        views = settings.view_names(molecular=True)
-        schema = Schema(True, FINGERPRINT_BITS * ("fingerprint" in views), descriptors.FAST * ("descriptors" in views))
+    schema = schema or schema_for(settings)
     descriptors.check_available(schema.descriptors)
     found = chemistry.featurise(smiles, schema.bits, schema.descriptors)
     if found.failures.all():

@@ -13,7 +13,7 @@ from manyview.core.errors import InputError
 from manyview.data.graphs.augment import augment
 from manyview.data.graphs.fusion import Fusion
 from manyview.data.graphs.packed import Coding
-from manyview.data.graphs.reading import Graphs, Schema
+from manyview.data.graphs.reading import Graphs, Schema, schema_for
 from manyview.data.graphs.settings import GRAPH_VIEWS, Settings
 
 DESCRIPTOR_LIMIT = 3  # standard deviations; a rare fragment's count would otherwise outweigh all the rest
@@ -24,6 +24,7 @@ NODES_AT_ONCE = 8192
 
 @dataclass
 class GraphViews(Views):
+    crude = ("graph",)
     schema: Schema
     shown: list[str]
     node_coding: Coding
@@ -38,6 +39,7 @@ class GraphViews(Views):
 
     @classmethod
     def fit(cls, samples: Graphs, settings: Settings, job: Job) -> tuple[Self, Source]:
+        samples = samples.meeting(schema_for(settings)) if samples.schema.molecular else samples
         known = np.ma.masked_invalid(samples.descriptors)
         mean, spread = known.mean(0, float).filled(0), known.std(0, float).filled(0)
         descriptors = Coding(mean=mean.tolist(), spread=np.where(spread > 1e-5, spread, 1).tolist())
@@ -49,7 +51,7 @@ class GraphViews(Views):
         return views, views.source(samples, settings, job)
 
     def source(self, samples: Graphs, settings: Settings, job: Job) -> Source:
-        return GraphSource(self, samples, settings, job)
+        return GraphSource(self, samples.meeting(self.schema), settings, job)
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
@@ -81,6 +83,14 @@ class GraphViews(Views):
     def shapes(self) -> list[Shape]:
         rows = {"fingerprint": (self.schema.bits,), "descriptors": (len(self.schema.descriptors),)}
         return [rows.get(name, (self.node_coding.width, self.edge_coding.width)) for name in self.shown]
+
+    def unlearned(self, inputs: list[Any]) -> dict[str, Tensor]:
+        views = dict(zip(self.shown, inputs, strict=True))
+        return {
+            name: view.sum(view.nodes) if name == "graph" else view
+            for name, view in views.items()
+            if name != "augmented"
+        }
 
     def portable(self, encoders: Sequence[Encoder]) -> Portable:
         raise InputError(
@@ -126,9 +136,9 @@ class GraphViews(Views):
 
     def _parts(self, samples: Graphs, index: Tensor, encoders: Sequence[Encoder]) -> Iterator[dict[str, np.ndarray]]:
         """Batch by batch. Without augmentation, a view through an encoder already used would add nothing."""
-        device = next(encoders[0].parameters()).device
-        for rows in self.source(samples, Settings(), Job(0, device)).chunks(index):
-            inputs = self.show(samples, rows, device)
+        source = self.source(samples, Settings(), Job(0, next(encoders[0].parameters()).device))
+        for rows in source.chunks(index):
+            inputs = source.plain(rows).inputs
             yield {
                 self.names[view]: encoder.embed(inputs[view]).cpu().numpy()
                 for view, encoder in enumerate(encoders)

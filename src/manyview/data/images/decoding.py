@@ -50,13 +50,18 @@ def decode_whole(path: str, width: int, height: int) -> np.ndarray:
         with Image.open(path) as image:
             image.draft(None, (max(width, height),) * 2)
             ImageOps.exif_transpose(image, in_place=True)
-            deep = image.mode == "I" or image.mode.startswith("I;16")
-            picture = _as_rgb(Image.fromarray((_deep_grey(image) >> 8).astype(np.uint8)) if deep else image)
+            picture = _as_rgb(_eight_bits(image) if image.mode == "I" or image.mode.startswith("I;16") else image)
             return np.asarray(ImageOps.pad(picture, (width, height), Image.Resampling.BILINEAR, "grey", (0, 0)))
     except Image.DecompressionBombError as error:
         raise _too_large(path) from error
     except UnidentifiedImageError:
         raise ValueError("not an image") from None
+
+
+def _eight_bits(image: Image.Image) -> Image.Image:
+    """The highest that are used: many cameras fill only 10 or 12 of 16."""
+    values = _deep_grey(image)
+    return Image.fromarray((values >> max(0, int(values.max()).bit_length() - 8)).astype(np.uint8))
 
 
 def upright_size(path: str) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from PIL import Image
 
 from manyview.core.errors import InputError, examples, note
 from manyview.core.samples import Samples
-from manyview.data._folders import folder_labels
+from manyview.data._folders import folder_labels, folder_split
 from manyview.data.images.decoding import decode, shorter_side
 from manyview.data.images.folders import find_images, match_folders
 from manyview.data.images.pixels import convert, decode_all
@@ -31,7 +31,6 @@ class Images(Samples):
     With parallel `folders`, each folder's RGB follows the last's.
     """
 
-    kind = "images"
     pixels: np.ndarray
     folders: list[str] = field(default_factory=list)
 
@@ -97,6 +96,7 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
     images = Images(
         listing.ids, pixels, listing.folders, labels=labels, skipped=listing.skipped, numbered=not from_files
     )
+    images.held_out = folder_split(listing.ids) if from_files else None
     return images.without(failures)
 
 

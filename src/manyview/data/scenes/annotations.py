@@ -7,28 +7,29 @@ from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
 from manyview.core.errors import InputError, examples, note, reading
-from manyview.data._folders import ending, walk
+from manyview.core.samples import CROWD, DIFFICULT, PLAIN
+from manyview.data._folders import ending, folder_split, walk
 
 Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 
 
 @dataclass
 class Annotation:
-    """Of one picture. `vague` marks the boxes that are neither learned nor scored: crowds and difficult ones."""
+    """Of one picture."""
 
     size: tuple[int, int] | None = None  # the width and height that the boxes were drawn on
     boxes: list[Box] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
-    vague: list[bool] = field(default_factory=list)
+    status: list[int] = field(default_factory=list)
 
-    def add(self, box: Box, name: str, vague: bool) -> None:
+    def add(self, box: Box, name: str, status: int) -> None:
         self.boxes.append(box)
         self.names.append(name)
-        self.vague.append(vague)
+        self.status.append(status)
 
 
 def find_annotations(paths: list[Path], ids: list[str]) -> tuple[dict[str, Annotation], dict[str, bool]]:
-    """Each annotated picture's boxes, and where VOC's ImageSets say so, whether it is for testing."""
+    """Each annotated picture's boxes, and where VOC's ImageSets or split folders say so, whether it is for testing."""
     files = [
         Path(file)
         for path in paths
@@ -77,8 +78,8 @@ def _from_voc(file: Path) -> tuple[Path, str, Annotation] | None:
         annotation = Annotation((width, height) if width and height else None)
         for item in root.findall("object"):
             left, top, right, bottom = (float(_text(item, f"bndbox/{key}")) for key in ("xmin", "ymin", "xmax", "ymax"))
-            vague = (item.findtext("difficult") or "").strip().lower() in ("1", "true")
-            annotation.add((left, top, right, bottom), _text(item, "name"), vague)
+            difficult = (item.findtext("difficult") or "").strip().lower() in ("1", "true")
+            annotation.add((left, top, right, bottom), _text(item, "name"), DIFFICULT if difficult else PLAIN)
     return file, file.name, annotation
 
 
@@ -91,7 +92,8 @@ def _text(item: ElementTree.Element, path: str) -> str:
 def _from_coco(file: Path, named: bool) -> Iterator[tuple[Path, str, Annotation]]:
     """A JSON file that merely lies in the folder may be something else."""
     with reading(file, "COCO annotations"):
-        content = json.loads(file.read_text(encoding="utf-8-sig"))
+        text = file.read_text(encoding="utf-8-sig")
+        content = json.loads(text) if named or '"annotations"' in text else None
         if not (isinstance(content, dict) and {"images", "annotations", "categories"} <= content.keys()):
             if named:
                 raise ValueError("it needs images, annotations and categories")
@@ -106,7 +108,7 @@ def _from_coco(file: Path, named: bool) -> Iterator[tuple[Path, str, Annotation]
             if str(item["image_id"]) not in pictures or str(item["category_id"]) not in names:
                 raise ValueError(f"annotation {item.get('id')} names an image or category that is not listed")
             box, name = (left, top, left + width, top + height), names[str(item["category_id"])]
-            pictures[str(item["image_id"])][2].add(box, name, bool(item.get("iscrowd")))
+            pictures[str(item["image_id"])][2].add(box, name, CROWD if item.get("iscrowd") else PLAIN)
     yield from pictures.values()
 
 
@@ -114,7 +116,8 @@ def _image_sets(files: list[Path], ids: list[str]) -> dict[str, bool]:
     """The test part is test.txt, or else val.txt."""
     lists = {file.stem.lower(): file for file in files if file.parent.name.lower() == "main"}
     if (file := lists.get("test") or lists.get("val")) is None:
-        return {}
+        held_out = folder_split(ids, has_classes=False)
+        return {} if held_out is None else dict(zip(ids, held_out.tolist(), strict=True))
     with reading(file, "UTF-8 text"):
         names = {line.strip().casefold() for line in file.read_text(encoding="utf-8-sig").splitlines()}
     tested = {id_: not names.isdisjoint((Path(id_).stem.casefold(), Path(id_).name.casefold())) for id_ in ids}

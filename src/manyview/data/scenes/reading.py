@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from manyview.core.errors import InputError, examples, note
-from manyview.core.samples import Boxes, Samples
+from manyview.core.samples import PLAIN, Boxes, Samples
 from manyview.data.images.decoding import decode_whole, upright_size
 from manyview.data.images.folders import find_images
 from manyview.data.images.pixels import decode_all
@@ -31,7 +31,6 @@ class Canvas:
 class Scenes(Samples):
     """A picture lies at the canvas's top left. A sample's label is the class of its largest box."""
 
-    kind = "scenes"
     canvas: Canvas
     pixels: np.ndarray
     sizes: np.ndarray  # (n, 2): each picture's own width and height
@@ -54,13 +53,25 @@ def read(data: Any, settings: Settings, schema: Canvas | None) -> Scenes:
     folders = [path for path in data if path.suffix.lower() != ".json"]
     beside = data[0].absolute().parent
     files = find_images(folders or [beside.parent if beside.name.lower() == "annotations" else beside])
-    annotations, tested = find_annotations(data, list(files))
+    annotations, tested, doubt = dict[str, Annotation](), dict[str, bool](), ""
+    try:
+        annotations, tested = find_annotations(data, list(files))
+    except InputError as error:
+        if schema is None:
+            raise
+        doubt = str(error)  # predicting needs none, and scoring will say this
     # A new model needs only the annotated pictures, and never sees those kept for testing.
     ids = list(files) if schema else [id_ for id_ in files if id_ in annotations and not tested.get(id_)]
     sizes = np.ones((len(ids), 2), int)
     for size, id_ in zip(sizes, ids, strict=True):
         with suppress(Exception):  # decoding reports what is wrong with it
             size[:] = upright_size(files[id_])
+    sized = zip(ids, map(tuple, sizes.tolist()), strict=True)
+    if stale := [
+        id_ for id_, size in sized if annotations.get(id_, Annotation()).size not in (None, size) and size != (1, 1)
+    ]:
+        note(f"Skipped the annotations of {examples(stale, 20)}: drawn on another size than the upright picture.")
+        annotations = {id_: annotations[id_] for id_ in annotations.keys() - set(stale)}
     boxes = [_checked(annotations.get(id_), size) for id_, size in zip(ids, sizes, strict=True)]
     if empty := [
         id_ for id_, kept in zip(ids, boxes, strict=True) if kept and len(kept.names) < len(annotations[id_].names)
@@ -68,18 +79,11 @@ def read(data: Any, settings: Settings, schema: Canvas | None) -> Scenes:
         note(f"Skipped the boxes that have no area within their picture, in {examples(empty, 20)}.")
     canvas = schema or _canvas(sizes, boxes, settings, data[0])
 
-    def decode(number: int) -> np.ndarray:
-        picture = decode_whole(files[ids[number]], canvas.width, canvas.height)
-        drawn_on, actual = annotations.get(ids[number], Annotation()).size, tuple(sizes[number].tolist())
-        if drawn_on not in (None, actual):
-            raise ValueError(f"its boxes were drawn on {drawn_on} pixels, and upright it has {actual}")
-        return picture
-
-    pixels, failures = decode_all(len(ids), decode, at_once=16)
+    pixels, failures = decode_all(len(ids), lambda n: decode_whole(files[ids[n]], canvas.width, canvas.height), 16)
     if not len(pixels):
         raise InputError(f"{data[0]}: none of the pictures can be used. For example, {ids[0]}: {failures[0]}.")
     kept = [number for number in range(len(ids)) if number not in failures]
-    scenes = Scenes(ids, canvas, pixels, sizes[kept], boxes=[boxes[number] for number in kept])
+    scenes = Scenes(ids, canvas, pixels, sizes[kept], boxes=[boxes[number] for number in kept], label_doubt=doubt)
     scenes.labels = np.array(list(map(_largest, boxes)), object) if annotations else None
     scenes.held_out = np.array([tested[id_] for id_ in ids]) if tested and schema else None
     return scenes.without(failures)
@@ -90,11 +94,13 @@ def _checked(annotation: Annotation | None, size: np.ndarray) -> Boxes | None:
         return None
     corners = np.array(annotation.boxes, np.float32).reshape(-1, 4).clip(0, np.tile(size, 2).astype(np.float32))
     kept = (corners[:, 2:] > corners[:, :2]).all(1)
-    return Boxes(corners[kept], np.array(annotation.names, object)[kept], np.array(annotation.vague, bool)[kept])
+    return Boxes(corners[kept], np.array(annotation.names, object)[kept], np.array(annotation.status, int)[kept])
 
 
 def _largest(boxes: Boxes | None) -> str | None:
-    return boxes.names[boxes.sides.argmax()] if boxes and len(boxes.names) else None
+    if boxes is None or not (plain := boxes.status == PLAIN).any():
+        return None
+    return boxes.names[plain][boxes.sides[plain].argmax()]
 
 
 def _canvas(sizes: np.ndarray, boxes: list[Boxes | None], settings: Settings, origin: Path) -> Canvas:

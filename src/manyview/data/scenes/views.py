@@ -1,5 +1,6 @@
 """Scenes as an image run's encoders see them, with boxes that follow each crop."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -7,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.core.contracts import Batch, Job, Shape, Source, Views, primed
+from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, Views, primed
 from manyview.core.errors import InputError
+from manyview.core.samples import PLAIN
 from manyview.data._maps import OVERVIEW_PIXELS, MapViews
 from manyview.data.images.augment import Windows, jitter_colours
 from manyview.data.images.lenses import Lens, as_floats
@@ -51,6 +53,9 @@ class SceneViews(MapViews):
         lenses = list(map(asdict, self.lenses))
         return {"schema": asdict(self.schema), "lenses": lenses, "crop_size": self.crop_size}, self.centres
 
+    def portable(self, encoders: Sequence[Encoder]) -> Portable:
+        raise InputError("A detector cannot be exported. Export the run that it started from.")
+
     @property
     def shapes(self) -> list[Shape]:
         return [(lens.channels, self.crop_size, self.crop_size) for lens in self.lenses]
@@ -86,7 +91,7 @@ class SceneSource(Source):
             boxes = self.samples.boxes[number]
             assert boxes is not None
             corners, kept = cut_boxes(torch.from_numpy(boxes.corners) * self.scales[number], window, self.canvas)
-            kept &= ~torch.from_numpy(boxes.vague)
+            kept &= torch.from_numpy(boxes.status == PLAIN)
             classes = torch.tensor([self.classes[name] for name in boxes.names], dtype=torch.long)
             targets.append((corners[kept].to(self.job.device), classes[kept].to(self.job.device)))
         return Batch([lens.show(images) for lens in self.lenses], index.to(self.job.device), targets)

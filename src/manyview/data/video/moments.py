@@ -51,4 +51,13 @@ def _flow(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     if not np.array_equal(first, second):
         options: dict = {"pyr_scale": 0.5, "levels": 3, "winsize": 7, "iterations": 2, "poly_n": 5, "poly_sigma": 1.1}
         field = cv2.calcOpticalFlowFarneback(first, second, field, flags=0, **options)
+        field *= _trust(first, second, field)[..., None]
     return np.moveaxis(field.clip(-len(first), len(first)), -1, 0)
+
+
+def _trust(first: np.ndarray, second: np.ndarray, field: np.ndarray) -> np.ndarray:
+    """From 0 where flow explains a third of the change between the frames, as in noise, to 1 at two thirds."""
+    places = np.moveaxis(np.indices(first.shape, np.float32)[::-1], 0, -1) + field
+    warped = cv2.remap(second, places[..., 0], places[..., 1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    left, change = (cv2.blur(np.square(other - first), (7, 7)) for other in (warped, second))
+    return np.clip(2 - 3 * left / (change + 1e-3), 0, 1)

@@ -13,14 +13,13 @@ from manyview.core.files import cache_folder
 from manyview.core.parallel import in_chunks
 from manyview.core.samples import Samples
 from manyview.data._endings import VIDEO_ENDINGS
-from manyview.data._folders import find_files, folder_labels
+from manyview.data._folders import find_files, folder_labels, folder_split
 from manyview.data.video import split_files
 from manyview.data.video.settings import Sampling, Settings
 
 
 @dataclass
 class Clips(Samples):
-    kind = "video"
     schema: Sampling
     entries: list[str]  # each clip's file in the cache
 
@@ -49,9 +48,9 @@ def read(data: Any, settings: Settings, schema: Sampling | None) -> Clips:
     entries, failures = _cached([files[id_] for id_ in ids], sampling)
     if not entries:
         raise InputError(f"{data[0]}: none of the clips can be read. For example, {ids[0]}: {failures[0]}.")
-    clips = Clips(ids, sampling, entries, skipped=missing)
+    clips = Clips(ids, sampling, entries, skipped=missing, is_listed=is_split)
     clips.labels = np.array([labels[id_] for id_ in ids], object) if any(labels.values()) else None
-    clips.held_out = np.array([tested[id_] for id_ in ids]) if is_split else None
+    clips.held_out = np.array([tested[id_] for id_ in ids]) if is_split else folder_split(ids)
     return clips.without(failures)
 
 

@@ -1,6 +1,6 @@
 """A table of ids and labels, matched to samples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,23 @@ from manyview.data.tables.inputs.table import Table, as_labels, dense_frame, nam
 from manyview.data.tables.inputs.vocabulary import LABEL_COLUMN, UNNAMED_COLUMN
 
 
-def labels_from_file(path: Path, ids: Sequence[Any], label_column: str | None) -> np.ndarray:
+def labels_from_file(
+    path: Path, ids: Sequence[Any], label_column: str | None, aliases: Iterable[Sequence[str]] = ()
+) -> np.ndarray:
+    """`aliases` are other keys of the samples, such as their SMILES. They serve where the ids do not."""
     wanted = names(ids)
     cells = _cells(open_file(path, None, has_text=True)[0][0], wanted)
+    numbered = not any(isinstance(id_, str) for id_ in ids[:1]) and is_count(pd.Index(ids))
+    if numbered or _id_position(cells, wanted, label_column) is None:
+        wanted, numbered = next(
+            ((keys, False) for keys in map(names, aliases) if _are_keys(cells, keys, label_column)), (wanted, numbered)
+        )
     id_position = _id_position(cells, wanted, label_column)
     labels = as_labels(cells.iloc[:, _label_position(cells, id_position, label_column, path)])
     listed = None if id_position is None else pd.Index(cells.iloc[:, id_position])
-    numbered = not any(isinstance(id_, str) for id_ in ids[:1]) and is_count(pd.Index(ids))
     if len(cells) == len(ids) and (cells.shape[1] == 1 or (numbered and (listed is None or is_count(listed)))):
+        if cells.shape[1] > 1 and listed is None:
+            note(f"{path}: the samples have no ids to match, so the labels are taken in the order of the rows.")
         return labels
     if listed is None or (numbered and "0" not in listed and str(len(ids)) in listed):
         raise InputError(
@@ -34,6 +43,11 @@ def labels_from_file(path: Path, ids: Sequence[Any], label_column: str | None) -
     if (rows < 0).any():
         note(f"{path}: does not list {(rows < 0).sum()} of the {len(rows)} samples: {examples(wanted[rows < 0], 3)}.")
     return np.append(labels, [None])[rows]
+
+
+def _are_keys(cells: pd.DataFrame, keys: pd.Index, label_column: str | None) -> bool:
+    position = None if keys.str.fullmatch(r"-?\d*[.,]\d+").any() else _id_position(cells, keys, label_column)
+    return position is not None and 2 * keys.isin(cells.iloc[:, position]).sum() > min(len(keys), len(cells))
 
 
 def _cells(table: Table, ids: pd.Index) -> pd.DataFrame:

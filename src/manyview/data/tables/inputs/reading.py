@@ -23,7 +23,6 @@ from manyview.data.tables.settings import Settings
 class Tables(Samples):
     """Each view's table as it lies, and `rows`: the row of it that holds each sample, or -1."""
 
-    kind = "tables"
     tables: dict[str, Table]
     rows: dict[str, np.ndarray]
     unused: list[str] = field(default_factory=list)

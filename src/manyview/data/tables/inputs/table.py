@@ -1,5 +1,6 @@
 """One view as it was found, before it is known which way round it lies."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -84,7 +85,14 @@ def names(labels: Any) -> pd.Index:
 
 
 def as_labels(cells: Any) -> np.ndarray:
-    return np.array([None if text in MISSING else text for text in names(cells)], object)
+    """1.0 is the class 1, and a word in another letter case is the same word."""
+    texts, first, spelled = names(cells), dict[str, str](), dict[str, str | None]()
+    for text in texts.unique():
+        plain = re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+        spelled[text] = (
+            None if text in MISSING else first.setdefault(plain.casefold() if len(plain) > 2 else plain, plain)
+        )
+    return np.array([spelled[text] for text in texts], object)
 
 
 def as_text(value: Any) -> str:
