@@ -108,7 +108,14 @@ def test_an_sdf_with_hydrogens_and_a_damaged_record(tmp_path, ending):
 @pytest.mark.parametrize("row", [0, 3])
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("C(C", "not valid"), ("", "no structure"), ("n/a", "not valid"), ("FF(F)F", "valence"), ("CC O", "space")],
+    [
+        ("C(C", "not valid"),
+        ("", "no structure"),
+        ("n/a", "not valid"),
+        ("CCOé", "not valid"),
+        ("FF(F)F", "valence"),
+        ("CC O", "space"),
+    ],
 )
 def test_a_bad_row_is_named_and_shifts_no_id_or_label(tmp_path, text, cause, row, header):
     frame = FRAME[["smiles", "logS"]].copy()

@@ -44,7 +44,10 @@ def walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
         for entry in entries:
             if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
                 continue
-            yield from walk(entry.path, above | {real}) if entry.is_dir() else [entry.path]
+            if entry.is_dir():
+                yield from walk(entry.path, above | {real})
+            elif entry.is_file() or entry.is_symlink():  # reading a pipe would never end
+                yield entry.path
 
 
 def folder_labels(ids: list[str]) -> list[str | None]:

@@ -98,6 +98,8 @@ def parse(smiles: str) -> Chem.Mol:
         raise ValueError("no structure, or a damaged record")
     if len(smiles) > 20 * MOST_ATOMS:
         raise ValueError(f"more than {MOST_ATOMS:,} atoms")
+    if not (smiles.isascii() and smiles.isprintable()):  # RDKit would cut them off in silence
+        raise ValueError("not valid SMILES")
     molecule = Chem.MolFromSmiles(smiles)
     if molecule is None or not molecule.GetNumAtoms() or molecule.HasProp("_Name"):
         raise ValueError(_fault(smiles))

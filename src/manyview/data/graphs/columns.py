@@ -116,7 +116,10 @@ def label_positions(cells: pd.DataFrame, names: Sequence[str], taken: Sequence[i
 
 def labels_at(cells: pd.DataFrame, positions: list[int], origin: str) -> np.ndarray:
     """(rows,) for one column and (rows, columns) for more. Numbers get a decimal point."""
-    chosen, separator = cells.iloc[:, positions], cells.attrs.get("separator", ",")
+    chosen, separator = (
+        cells.iloc[:, positions].replace("^\N{MINUS SIGN}", "-", regex=True),
+        cells.attrs.get("separator", ","),
+    )
     commas = chosen.map(lambda cell: "," in cell and bool(NUMBER.fullmatch(cell)))
     if commas.any(axis=None):
         lines = chosen.to_csv(sep=separator, header=False, index=False).splitlines()

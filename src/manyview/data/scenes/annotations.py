@@ -108,7 +108,7 @@ def _from_coco(file: Path, named: bool) -> Iterator[tuple[Path, str, Annotation]
             if str(item["image_id"]) not in pictures or str(item["category_id"]) not in names:
                 raise ValueError(f"annotation {item.get('id')} names an image or category that is not listed")
             box, name = (left, top, left + width, top + height), names[str(item["category_id"])]
-            pictures[str(item["image_id"])][2].add(box, name, CROWD if item.get("iscrowd") else PLAIN)
+            pictures[str(item["image_id"])][2].add(box, name, CROWD if int(item.get("iscrowd") or 0) else PLAIN)
     yield from pictures.values()
 
 
