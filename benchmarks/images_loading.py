@@ -16,7 +16,7 @@ from common import machine, timed
 from manyview import CoCoNet
 from manyview.core.contracts import Job
 from manyview.data.images.reading import Images
-from manyview.runs.fitting import Setup
+from manyview.runs.building import Setup
 from manyview.runs.recipe import Recipe
 
 

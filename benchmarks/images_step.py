@@ -13,7 +13,7 @@ from manyview.core.contracts import Job
 from manyview.data.images import VIEWS
 from manyview.data.images.augment import crop, jitter_colours
 from manyview.data.images.reading import Images
-from manyview.runs.fitting import build_trainer
+from manyview.runs.building import build_trainer
 from manyview.runs.recipe import Recipe
 from manyview.training.trainer import Trainer
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from rdkit import Chem
+from rdkit import Chem, rdBase
 from sklearn.decomposition import PCA
 
 from common import machine, spread, timed
@@ -71,6 +71,7 @@ def main() -> None:
     parser.add_argument("--paper", type=int, metavar="EPOCHS", help="the paper's recipes, for so many epochs")
     arguments = parser.parse_args()
     print(machine())
+    rdBase.DisableLog("rdApp.*")
     check_against_ogb(arguments.data / "ogb-esol")
     for name in arguments.sets:
         default = Recipe.resolve("graphs", settings={"label_column": LABELS.get(name)})

@@ -22,7 +22,7 @@ from manyview.core.hardware import autocast
 from manyview.core.layers import perceptron
 from manyview.data.graphs import chemistry, descriptors
 from manyview.losses import info_nce
-from manyview.runs.fitting import Setup
+from manyview.runs.building import Setup
 from manyview.runs.recipe import Recipe
 
 CPU = torch.device("cpu")

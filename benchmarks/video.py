@@ -13,7 +13,8 @@ from manyview.core.contracts import Job
 from manyview.data.video import views
 from manyview.data.video.reading import Clips
 from manyview.evaluation.probes import knn_probe, linear_probe
-from manyview.runs.fitting import Setup, fit
+from manyview.runs.building import Setup
+from manyview.runs.fitting import fit
 from manyview.runs.recipe import Recipe
 
 VARIANTS = {"untrained": {"epochs": 0}, "frames alone": {"views": ["frame", "nearby"]}, "CoCoNet": {}}

@@ -32,7 +32,7 @@ def cli(capsys, tmp_path, monkeypatch):
             main(list(map(str, arguments)))
         result = Result(exit_.value.code, *capsys.readouterr())
         assert result.code == code, result.err
-        if code:
+        if code == 2:
             assert not result.out
             assert result.err.count("Error:") == 1
         return result

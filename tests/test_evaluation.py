@@ -125,3 +125,11 @@ def test_the_scaffold_split_fills_by_size_and_then_by_latest_first_row():
 )
 def test_measurements_are_told_from_classes(labels, task):
     assert task_of(np.array(list(map(str, labels)), object)) == task
+
+
+def test_weak_axes_of_noise_do_not_drown_a_few_rows():
+    generator, classes = np.random.default_rng(0), np.arange(240) % 4
+    embedding = np.hstack([np.eye(4)[classes], np.zeros((240, 300))]) + generator.normal(0, 0.01, (240, 304))
+    embedding[:, :4] += generator.normal(0, 0.2, (240, 4))
+    embedding = embedding.astype(np.float32)
+    assert (linear_probe(embedding[:40], classes[:40], embedding[40:]) == classes[40:]).mean() > 0.95

@@ -22,7 +22,7 @@ from manyview.core.contracts import Job
 from manyview.core.graphs import MessagePassing
 from manyview.data.graphs import Settings, chemistry
 from manyview.data.graphs.augment import augment
-from manyview.runs.fitting import Setup
+from manyview.runs.building import Setup
 from manyview.runs.recipe import Recipe
 
 ODD = ["[Na+].[Cl-]", "C", "[H][H]", "[Pt]", "F/C=C/F", "C[C@H](N)C(=O)O", "[CH3]", "*C", "FS(F)(F)(F)(F)F", "N->[Cu]"]

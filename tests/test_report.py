@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from made import make_pictures, make_views
-from manyview import MFETCH, CoCoNet, InputError, plots
+from manyview import MFETCH, CoCoNet, InputError, compare, plots
 from manyview.report import analysis as analysing
 
 TRAP = "<img src=x onerror=document.title='ran'>$\\frac$ {{7*7}} @x 猫"
@@ -125,3 +125,10 @@ def test_collapse_is_the_first_thing_said_and_sampling_is_said_too(photos, tmp_p
     assert "worse than the untrained model" in analysis.verdict[1]
     analysis.save(tmp_path / "report.html")
     assert "a random 40 of them" in (tmp_path / "report.html").read_text()
+
+
+def test_views_of_pure_noise_earn_no_praise():
+    generator = np.random.default_rng(0)
+    views = [generator.normal(size=(200, 300)) for _ in range(2)]
+    assert "better" not in MFETCH().fit(views).analyse(views).verdict[0]
+    assert compare(views, methods=["cca"], verbose=False).view_agreement.max() < 0.3  # chance is 10 in 49

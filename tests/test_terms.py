@@ -13,7 +13,7 @@ from made import make_views, picture_array
 from manyview import InputError, data, losses
 from manyview.core.contracts import Features, Job, Step
 from manyview.core.optimizers import SGD, AdamW, Muon
-from manyview.runs.fitting import build_trainer
+from manyview.runs.building import build_trainer
 from manyview.runs.recipe import Recipe
 
 COCONET = ("complementarity", "cross_view", "consistency")

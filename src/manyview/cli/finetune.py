@@ -23,6 +23,7 @@ def finetune(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     changes: options.Changes = None,
+    resume: options.Resume = False,
     overwrite: options.Overwrite = False,
     id_column: options.IdColumn = None,
     label_column: options.LabelColumn = None,
@@ -35,7 +36,7 @@ def finetune(
     settings = options.parse_changes(changes) | options.given({"training.epochs": epochs})
     settings |= options.column_settings(id_column, None if labels else label_column, drop, samples_in, smiles_column)
 
-    from manyview.runs import fitting, folder
+    from manyview.runs import checkpoints, fitting, folder
     from manyview.runs.labels import attach_labels
     from manyview.transfer import finetuning
 
@@ -43,11 +44,15 @@ def finetune(
         raise InputError(f"{out}: is the run to start from, and would be lost. Choose another name for --out.")
     deadline, start = fitting.deadline_for(minutes, settings, started), folder.load(run, device)
     recipe = finetuning.recipe_for(start, task, settings)
-    folder.check_free(out, overwrite)
-    samples = finetuning.read_for(start, recipe, data)
-    attach_labels(samples, None, labels, label_column or [])
-    model = finetuning.finetune(start, samples, recipe, seed, device, deadline, verbose=True)
-    folder.save(model, out, overwrite)
+    request = checkpoints.request_of(recipe, seed=seed, minutes=minutes, start=start.digest())
+    with checkpoints.claimed(out, request, overwrite, resume) as kept:
+        samples = finetuning.read_for(start, recipe, data)
+        attach_labels(samples, None, labels, label_column or [])
+        if kept.is_finished(samples):
+            print(f"{out} has already finished.")
+            return
+        model = finetuning.finetune(start, samples, recipe, seed, device, deadline, True, kept)
+        kept.finish(model)
     print(
         f"Saved {out}: {len(samples.taught()):,} labelled samples, {len(samples.class_names())} classes, "
         f"{model.history.steps:,} steps, {time.perf_counter() - started:.1f} s."

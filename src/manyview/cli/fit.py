@@ -23,6 +23,7 @@ def fit(
     device: options.Device = "auto",
     recipe: options.Recipe = None,
     changes: options.Changes = None,
+    resume: options.Resume = False,
     overwrite: options.Overwrite = False,
     tensorboard: Annotated[Path | None, Option(metavar="DIR", help="Also log to TensorBoard there.")] = None,
     id_column: options.IdColumn = None,
@@ -39,20 +40,24 @@ def fit(
     settings |= options.given({"training.epochs": epochs, "data.views": options.names(views)})
 
     from manyview import data as kinds
-    from manyview.runs import fitting, folder
+    from manyview.runs import checkpoints, fitting
     from manyview.runs.model import read_samples
     from manyview.runs.recipe import Recipe
     from manyview.training.tensorboard import TensorBoard
 
     deadline = fitting.deadline_for(minutes, settings, started)
     resolved = Recipe.resolve(kinds.kind_of(data, settings), method, recipe, settings)
-    folder.check_free(out, overwrite)
     if tensorboard and tensorboard.resolve().is_relative_to(out.resolve()):
         raise InputError(f"{tensorboard}: lies within the run's folder, which must stay empty. Log beside it.")
     callback = TensorBoard(tensorboard) if tensorboard else None
-    samples = read_samples(resolved, data)
-    model = fitting.fit(samples, resolved, seed, device, deadline, verbose=True, callback=callback)
-    folder.save(model, out, overwrite)
+    request = checkpoints.request_of(resolved, seed=seed, minutes=minutes)
+    with checkpoints.claimed(out, request, overwrite, resume) as kept:
+        samples = read_samples(resolved, data)
+        if kept.is_finished(samples):
+            print(f"{out} has already finished.")
+            return
+        model = fitting.fit(samples, resolved, seed, device, deadline, True, callback=callback, checkpoints=kept)
+        kept.finish(model)
     if model.history.converged is False:
         note(fitting.NOT_CONVERGED)
     count = len(samples.ids) - (samples.held_out.sum() if samples.is_listed and samples.held_out is not None else 0)

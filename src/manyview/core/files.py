@@ -11,6 +11,8 @@ from platformdirs import user_cache_path
 
 from manyview.core.errors import InputError
 
+DRAFT_PREFIX = ".manyview-"
+
 
 def check_writable(target: Path) -> None:
     """Fail now, not after the work, if nothing can be created at `target`."""
@@ -26,15 +28,13 @@ def staged(target: Path) -> Iterator[Path]:
     """Yield a path to write a file or folder at, then move it to `target`."""
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".manyview-", dir=target.parent) as scratch:
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent) as scratch:
         draft = Path(scratch, target.name)
-        yield draft
-        if draft.is_dir() and target.is_dir():
-            # The folder itself stays: it may be a mount point or the working directory.
-            for entry in draft.iterdir():
-                entry.replace(target / entry.name)
-        else:
-            draft.replace(target)
+        try:
+            yield draft
+        except OSError as error:
+            raise OSError(error.errno, error.strerror or str(error), str(target)) from error
+        draft.replace(target)
 
 
 def cache_folder(name: str) -> Path:

@@ -1,7 +1,9 @@
 """Data as it was read: ids, labels, and what was skipped."""
 
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -54,6 +56,16 @@ class Samples:
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         """The fields that a kind of data adds, for these positions."""
         raise NotImplementedError
+
+    def arrays(self) -> Iterable[np.ndarray]:
+        """All of the content's numbers."""
+        raise NotImplementedError
+
+    def fingerprint(self) -> str:
+        """Differs if any id, label or value does."""
+        arrays = chain(self.arrays(), (own.corners for own in self.boxes if own))
+        sums = [zlib.crc32(np.ascontiguousarray(array).view(np.uint8).ravel().data) for array in arrays]
+        return digest(self.digest(range(len(self.ids))), None if self.labels is None else self.labels.tolist(), sums)
 
     def picture(self, row: int) -> Any:
         """A Pillow image of a sample, if the kind of data has one."""

@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy, normalize
 from manyview.core.optimizers import AdamW
 
 PENALTIES = torch.tensor([1e-1, 2e-2, 4e-3, 8e-4, 1e-4])
+FEW_ROWS = 1000
 BATCH = 512
 EPOCHS = 12
 FEWEST_STEPS = 300
@@ -17,14 +18,18 @@ SIMILARITIES_AT_ONCE = 2**24
 
 
 def linear_probe(train: np.ndarray, classes: np.ndarray, test: np.ndarray, seed: int = 0) -> np.ndarray:
-    """Softmax regression on standardised features. Its L2 penalty is chosen on a fifth of `train`."""
+    """Softmax regression on scaled features. The L2 penalty and the scaling are chosen on a fifth of `train`."""
     features, targets = torch.from_numpy(train), torch.from_numpy(classes)
     generator = torch.Generator().manual_seed(seed)
     order = torch.randperm(len(train), generator=generator)
     held_out, rest = order.tensor_split([max(1, len(train) // 5)])
-    trial = _Softmax(features, targets, rest, PENALTIES, generator)
-    losses = sum(trial.loss(features[rows], targets[rows]) for rows in held_out.split(BATCH))
-    final = _Softmax(features, targets, order, PENALTIES[torch.as_tensor(losses).argmin(), None], generator)
+    losses = []
+    # From few rows, standardising each column blows up the weak axes of an embedding such as PCA's.
+    for by_column in (True, False) if len(train) < FEW_ROWS else (True,):
+        trial = _Softmax(features, targets, rest, PENALTIES, generator, by_column)
+        losses.append(torch.stack([trial.loss(features[rows], targets[rows]) for rows in held_out.split(BATCH)]).sum(0))
+    scaling, penalty = divmod(int(torch.cat(losses).argmin()), len(PENALTIES))
+    final = _Softmax(features, targets, order, PENALTIES[penalty, None], generator, by_column=not scaling)
     return torch.cat([final.logits(rows).argmax(1)[:, 0] for rows in torch.from_numpy(test).split(BATCH)]).numpy()
 
 
@@ -32,10 +37,17 @@ class _Softmax:
     """One classifier for each penalty, trained together by minibatches, so the features are never copied."""
 
     def __init__(
-        self, features: Tensor, targets: Tensor, rows: Tensor, penalties: Tensor, generator: torch.Generator
+        self,
+        features: Tensor,
+        targets: Tensor,
+        rows: Tensor,
+        penalties: Tensor,
+        generator: torch.Generator,
+        by_column: bool,
     ) -> None:
         sample = features[rows[:4096]]
         spread, self.mean = torch.std_mean(sample, dim=0, correction=0)
+        spread = spread if by_column else spread.square().mean().sqrt()
         self.scale = 1 / (spread + 0.01 * spread.mean() + 1e-12)
         self.weights = torch.zeros(features.shape[1], int(targets.max()) + 1, len(penalties))
         self.bias = torch.zeros(self.weights.shape[1:])

@@ -49,6 +49,12 @@ def folds(samples: int, seed: int) -> Iterator[Split]:
         yield holding_out(np.delete(order, np.s_[fold::FOLDS]), order[fold::FOLDS])
 
 
+def quarter_out(samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to fit on, and the quarter that is left. Views agree on fitted samples even where they are noise."""
+    test, train = np.split(np.random.default_rng(0).permutation(samples), [max(4, samples // 4)])
+    return np.sort(train), np.sort(test)
+
+
 def holding_out(shuffled: np.ndarray, test: np.ndarray) -> Split:
     """A fifth of the rows that are not the test's choose the penalty."""
     validation, train = np.split(shuffled, [max(1, len(shuffled) // 5)])

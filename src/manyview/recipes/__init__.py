@@ -1,7 +1,7 @@
 """Recipes: TOML files that name a method's views, encoder, terms and training."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +78,7 @@ def overlay(base: Table, changes: Table) -> Table:
         base["encoder"] = {"shared": base["encoder"].get("shared", False)}  # the other settings do not apply
         base["growth"] = []
     # What is set outright no longer grows.
-    fixed = set(_dotted(changes))
+    fixed = set(flat(changes))
     base["growth"] = [
         {**stage, "settings": {key: value for key, value in stage.get("settings", {}).items() if key not in fixed}}
         for stage in base.get("growth", [])
@@ -98,7 +98,7 @@ def _merge(base: Table, changes: Table) -> Table:
 
 def nest(settings: Mapping[str, Any], complete: Table) -> Table:
     """Dotted keys as nested tables. A key may be shortened to any ending that is unique in `complete`."""
-    known, nested = list(_dotted(complete)), dict[str, Any]()
+    known, nested = list(flat(complete)), dict[str, Any]()
     for key, value in settings.items():
         matches = [key] if key.split(".")[0] in SECTIONS else [k for k in known if k.endswith(f".{key}")]
         if not matches:
@@ -111,6 +111,9 @@ def nest(settings: Mapping[str, Any], complete: Table) -> Table:
     return nested
 
 
-def _dotted(table: Table, prefix: str = "") -> Iterator[str]:
+def flat(table: Table, prefix: str = "") -> Table:
+    """Nested tables by dotted key."""
+    found: Table = {}
     for key, value in table.items():
-        yield from _dotted(value, f"{prefix}{key}.") if value and isinstance(value, dict) else [prefix + key]
+        found |= flat(value, f"{prefix}{key}.") if value and isinstance(value, dict) else {prefix + key: value}
+    return found

@@ -1,6 +1,7 @@
 """Everything that a report says of a model on some samples. Each part is worked out when it is first asked for."""
 
 import warnings
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +15,9 @@ from manyview.core.errors import InputError, InputWarning
 from manyview.core.samples import Samples
 from manyview.evaluation import structure
 from manyview.evaluation.probes import linear_probe, nearest
+from manyview.evaluation.splits import quarter_out
 from manyview.runs import controls
+from manyview.runs.fitting import fit
 from manyview.runs.model import Model
 from manyview.runs.scoring import Embedder, Protocol, headline, is_error, shown
 
@@ -23,6 +26,7 @@ MAPPED_SAMPLES = 1200
 VIEW_SAMPLES = 1500
 VIEW_WIDTH = 64
 FEWEST_SAMPLES = 8
+QUICK_TRAINING_SECONDS = 3
 COLLAPSED_RANK = 2.0
 
 
@@ -43,6 +47,7 @@ class Analysis:
         self.order = shuffled(len(self.samples.ids), 0).numpy()
         self.protocol = Protocol(self.samples, task=task, split=split)
         self.caveats: list[str] = []
+        self.is_training_data = samples.digest(range(self.total)) == model.trained_on
 
     def save(self, path: str | Path) -> None:
         """Write the report: one HTML file that needs no network."""
@@ -90,7 +95,27 @@ class Analysis:
                     )
                 except InputError as error:
                     self.caveats.append(f"There is no {name} model to compare with: {error}")
+            if self.is_training_data and self.model.history.seconds < QUICK_TRAINING_SECONDS:
+                for name, shared in self._held_out_agreement(list(rows)).items():
+                    rows[name]["view_agreement"] = shared
         return pd.DataFrame(rows).T
+
+    def _held_out_agreement(self, names: list[str]) -> dict[str, float]:
+        """Of each model fitted anew on three quarters of the samples."""
+        train, test = map(self.samples.take, quarter_out(len(self.samples.ids)))
+        recipe, seed, found = self.model.recipe, self.model.seed, {}
+        makers: dict[str, Callable[[], Embedder]] = {
+            "this run": lambda: fit(train, recipe, seed),
+            "untrained": lambda: controls.untrained(train, recipe, seed),
+            "PCA": lambda: controls.Baseline(train, recipe, self.model.width),
+        }
+        for name in names if len(self.views) > 1 else ():
+            try:
+                views = {key: view for key, view in makers[name]().embed_views(test).items() if key in self.views}
+            except InputError:  # too few samples
+                views = {}
+            found[name] = structure.agreement(views).stack().mean()
+        return found
 
     def _scored(self, embedding: np.ndarray, views: dict[str, np.ndarray]) -> dict[str, float]:
         scores = {}
@@ -119,7 +144,7 @@ class Analysis:
         name = self.headline or ("view_agreement" if "view_agreement" in self.scores else None)
         if name and not np.isnan(self.scores[name].iloc[0]):
             own, others = self.scores[name].iloc[0], self.scores[name].iloc[1:].dropna()
-            count = self.protocol.scored_count() if self.headline else min(VIEW_SAMPLES, len(self.order))
+            count = self.protocol.scored_count() if self.headline else min(VIEW_SAMPLES, len(self.order) // 4)
             # Differences within about one standard error are called level.
             margin = own / (2 * count) ** 0.5 if is_error(name) else max(0.005, (own * (1 - own) / count) ** 0.5)
             leads = {key: (other - own if is_error(name) else own - other) for key, other in others.items()}
@@ -135,6 +160,8 @@ class Analysis:
         if not self.headline:
             lines.append("Without labels, no score shows that it suits your task. Look at the neighbours.")
             lines += filter(None, [self.samples.label_doubt])
+            if self.is_training_data and self.model.history.seconds >= QUICK_TRAINING_SECONDS:
+                lines.append("Training raises agreement on its own samples. For a fair figure, report on new ones.")
         if self.model.recipe.training.steps == self.model.history.steps == 0:
             lines.append("The run itself took no training step.")
         if any(getattr(term, "classes", None) for term in self.model.recipe.terms.values()):

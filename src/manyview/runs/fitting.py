@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from contextlib import nullcontext
 from itertools import pairwise, product, starmap
 from numbers import Real
 from typing import Any
@@ -12,17 +12,15 @@ import numpy as np
 import torch
 from torch import nn
 
-from manyview.core.contracts import UNLABELLED, Batch, Encoder, Features, Job, Layout, Shape, Source, Views
+from manyview.core.contracts import Batch, Encoder, Job
 from manyview.core.errors import InputError, note
-from manyview.core.hardware import choose_device, seeded
+from manyview.core.hardware import choose_device
 from manyview.core.samples import Samples
-from manyview.data import kind_module
-from manyview.evaluation.targets import task_of
+from manyview.runs.building import Setup
+from manyview.runs.checkpoints import Checkpoints
 from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
 from manyview.training.loop import seconds_per_step, train
-from manyview.training.schedule import Schedule
-from manyview.training.trainer import Trainer
 
 TIMING_SHARE = 0.02  # of a time budget, spent on timing the first steps
 SAFETY_SHARE = 0.05  # of a time budget, kept for saving and for steps that run slower
@@ -52,6 +50,7 @@ def fit(
     verbose: bool = False,
     start: Model | None = None,
     callback: Callable[[dict[str, float]], Any] | None = None,
+    checkpoints: Checkpoints | None = None,
 ) -> Model:
     """Train for the recipe's length, or for as many steps as end by `deadline` on `time.perf_counter`.
 
@@ -64,93 +63,20 @@ def fit(
         raise InputError(f"Training compares samples, so it needs at least 2; got {len(rows)} sample(s).")
     job = Job(seed, choose_device(device), getattr(recipe.encoder, "n_components", 0))
     setup = Setup(samples, job, start)
-    if deadline is not None:
+    if planned := checkpoints and checkpoints.planned(samples):
+        recipe = planned
+    elif deadline is not None:
         recipe = recipe.changed({"training.steps": _steps_within(setup, recipe, deadline)})
     recipe = recipe.grown(len(samples.ids))
     trainer = setup.trainer(recipe)
-    history = train(trainer, setup.classes, verbose, callback)
+    with checkpoints.watching(trainer, recipe) if checkpoints else nullcontext() as earlier:
+        history = train(
+            trainer, setup.classes, verbose, callback, earlier, checkpoints.after_step if checkpoints else None
+        )
     with torch.no_grad():
         _settle_batch_norm(trainer.encoders, setup.overview, trained=history.steps > 0)
         setup.views.finish(setup.source, trainer.encoders)
     return Model(recipe, setup.views, trainer.encoders, seed, history, trainer.state_dict(), samples.digest(rows))
-
-
-class Setup:
-    """Builds trainers on one set of samples, and fits the views again only if their settings change."""
-
-    def __init__(self, samples: Samples, job: Job, start: Model | None = None) -> None:
-        self.samples, self.job, self.classes = samples, job, _classes(samples, job.device, asked=start is not None)
-        self.start, self.rows = start, torch.from_numpy(samples.taught()) if start else None
-        self.data_settings, self.seconds = None, 0.0
-
-    def trainer(self, recipe: Recipe) -> Trainer:
-        started = time.perf_counter()
-        if recipe.data != self.data_settings:
-            kind = kind_module(recipe.kind).VIEWS
-            if self.start is None:
-                self.views, self.source = kind.fit(self.samples, recipe.data, self.job)
-            else:
-                self.views = kind.adopt(self.start.views, self.samples)
-                self.source = self.views.source(self.samples, recipe.data, self.job)
-            self.overview, self.data_settings = self.source.overview(), recipe.data
-        trainer = build_trainer(
-            recipe, self.views, self.source, self.overview, self.job.seed, self.classes, self.start, self.rows
-        )
-        self.seconds = max(self.seconds, time.perf_counter() - started)
-        return trainer
-
-
-def _classes(samples: Samples, device: torch.device, asked: bool) -> torch.Tensor | None:
-    """The labels as numbers, for the progress line and the supervised reference."""
-    if samples.labels is None or samples.labels.ndim > 1 or not (asked or task_of(samples.labels) == "classify"):
-        return None
-    numbers = {name: number for number, name in enumerate(samples.class_names())}
-    return torch.tensor([numbers.get(label, UNLABELLED) for label in samples.labels], device=device)
-
-
-def build_trainer(
-    recipe: Recipe,
-    views: Views,
-    source: Source,
-    overview: Batch,
-    seed: int,
-    classes: torch.Tensor | None = None,
-    start: Model | None = None,
-    rows: torch.Tensor | None = None,
-) -> Trainer:
-    """With new encoders, or copies of those of `start`. It trains on all the samples, or on these `rows`."""
-    device = overview.index.device
-    with seeded(seed), torch.no_grad():
-        encoders = [encoder.to(device).eval() for encoder in recipe.build_encoders(views.shapes)]
-        if start is None:
-            type(encoders[0]).start(encoders, overview)
-        else:
-            nn.ModuleList(encoders).load_state_dict(nn.ModuleList(start.encoders).state_dict())
-        example = source.batch(torch.arange(2) if rows is None else rows[:2], torch.Generator().manual_seed(seed))
-        layout = replace(layout_of(encoders, views, example, source), classes=classes)
-        terms = {name: term.to(device) for name, term in recipe.build_terms(layout).items()}
-    schedule = Schedule(recipe.training, len(source) if rows is None else len(rows), seed, rows)
-    return Trainer([encoder.train() for encoder in encoders], terms, source, schedule)
-
-
-def layout_of(encoders: list[Encoder], views: Views, example: Batch, source: Source) -> Layout:
-    outputs = list(map(_try_out, encoders, example.inputs, views.shapes))
-    inputs = [
-        tuple(view.shape[1:]) if torch.is_tensor(view) else own
-        for view, own in zip(example.inputs, views.shapes, strict=True)
-    ]
-    low = [tuple(features.low.shape[1:]) for features in outputs]
-    stages = [[tuple(maps.shape[1:]) for maps in features.stages] for features in outputs]
-    return Layout(len(source), inputs, low, outputs[0].high.shape[1], source.paired, stages=stages)
-
-
-def _try_out(encoder: Encoder, inputs: Any, shape: Shape) -> Features:
-    try:
-        return encoder(inputs)
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(
-            f"The encoder cannot take views of the shape {shape}: {error}. Choose another, or larger crops."
-        ) from error
 
 
 def _steps_within(setup: Setup, recipe: Recipe, deadline: float) -> int:

@@ -43,8 +43,10 @@ def search(
         raise unknown("metric", metric, METRICS)
     if count < 1:
         raise InputError(f"The number of neighbours must be at least 1; got {count}.")
-    if views and not (model.comparable and len(views) == 2):
-        raise InputError("Only tables are searched across views. Name two: the query's, and the one to search in.")
+    if views and not model.comparable:
+        raise InputError("Only tables are searched across views. Name no views.")
+    if views and len(views) != 2:
+        raise InputError("Name two views: the query's, and the one to search in.")
     source, target = views or (None, None)
     index = _index(model, data, target, read)
     known = (
@@ -53,6 +55,8 @@ def search(
         else _index(model, data, source, read, needed=False)
     )
     row = known.row(query) if isinstance(query, str | int) else None
+    if row is None and source and isinstance(query, str | int) and index.row(query) is not None:
+        raise InputError(f"Sample {query!r} has no values in the view {source}. Query by another view.")
     if row is not None:
         queries = Index(known.ids[row : row + 1], known.embedding[row : row + 1])
     else:
@@ -101,8 +105,10 @@ def _index(model: Model, data: Any, view: str | None, read: Callable[[Any], Any]
         and given.index.name == "id"
         and str(given.columns[-1]).endswith(str(given.shape[1] - 1))
     ):
-        if given.shape[1] != model.width or view or given.attrs.get("run") not in (None, "", model.digest()):
-            raise InputError("That embedding is not this run's, or not of one view. Give the data itself.")
+        if view:
+            raise InputError("A stored embedding is of all the views. To search one view, give the data itself.")
+        if given.shape[1] != model.width or given.attrs.get("run") not in (None, "", model.digest()):
+            raise InputError("That embedding is not this run's. Give the data itself, or embed it anew.")
         return Index(given.index.to_numpy(str), np.require(given.to_numpy(np.float32), requirements="W"))
     try:
         return _cached(model, paths, view, read) if paths else _embedded(model, data, view, read)

@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from manyview import data as kinds
+from manyview import recipes
 from manyview.core.contracts import Job
-from manyview.core.errors import InputError
+from manyview.core.errors import InputError, unknown
 from manyview.core.hardware import choose_device
 from manyview.core.samples import Samples
 from manyview.estimators.baselines import CLOSED_FORMS
 from manyview.estimators.mfetch import MFETCH
+from manyview.evaluation.splits import quarter_out
 from manyview.evaluation.structure import label_free_scores
 from manyview.runs import controls, fitting, folder, scoring
+from manyview.runs.building import Setup
 from manyview.runs.labels import attach_labels, with_labels
 from manyview.runs.model import Model, note_skipped, read_samples
 from manyview.runs.recipe import Recipe
@@ -51,6 +54,8 @@ class Bench:
         method, recipe = (
             (self.default, None) if self.is_closed_form(trial.method) else (trial.method, self.study.recipe)
         )
+        if self.is_closed_form("cca") and method not in (known := [*recipes.names(self.kind), *CLOSED_FORMS]):
+            raise unknown("method", method, known)
         return Recipe.resolve(self.kind, method, recipe, self.study.settings_of(trial.point))
 
     def samples(self, recipe: Recipe) -> tuple[Samples, scoring.Protocol]:
@@ -80,19 +85,22 @@ class Bench:
         if self.study.minutes or self.is_closed_form(trial.method):
             return 60 * (self.study.minutes or 0)
         samples = drawn(self.samples(recipe := self.recipe(trial))[0], self.study.per_class, trial.seed)[0]
-        trainer = fitting.Setup(samples, Job(0, choose_device(self.device))).trainer(recipe.grown(len(samples.ids)))
+        trainer = Setup(samples, Job(0, choose_device(self.device))).trainer(recipe.grown(len(samples.ids)))
         return trainer.schedule.steps and trainer.schedule.steps * seconds_per_step(trainer, 0.5)
 
     def run(self, trial: Trial, recipe: Recipe, width: int, out: Path | None) -> dict[str, Any]:
         samples, protocol = self.samples(recipe)
         samples, rest = drawn(samples, self.study.per_class, trial.seed)
+        scored = protocol.test or protocol.samples
+        if protocol.samples.labels is None and scored is samples:
+            samples, scored = map(samples.take, quarter_out(len(samples.ids)))
         started = time.perf_counter()
         model = self._fitted(trial, recipe, samples, width)
         result: dict[str, Any] = {"seconds": time.perf_counter() - started}
         if isinstance(model, Model):
             result |= {"steps": model.history.steps, "width": model.width, "recipe": model.recipe.table()}
             if model.history.steps:
-                result["seconds_per_batch"] = model.history.log[-1]["seconds"] / model.history.steps
+                result["seconds_per_batch"] = model.history.seconds / model.history.steps
             if out:
                 folder.save(model, out, overwrite=True)
                 self._plot(model, protocol.samples, out)
@@ -102,7 +110,6 @@ class Bench:
             return result | {"scores": self._finetuned_scores(model, trial, protocol)}
         if protocol.samples.labels is not None:
             return result | {"scores": protocol.score(model)}
-        scored = protocol.test or protocol.samples
         return result | {"scores": label_free_scores(model.embed(scored), model.embed_views(scored))}
 
     def _fitted(self, trial: Trial, recipe: Recipe, samples: Samples, width: int) -> scoring.Embedder:

@@ -84,6 +84,8 @@ def run(bench: Bench, out: Path | None, verbose: bool) -> pd.DataFrame:
         outputs.write_table(out / "results.csv", table)
         if bench.study.sweep:
             summary.sweep(table).savefig(out / "sweep.png", dpi=150)
+        else:
+            (out / "sweep.png").unlink(missing_ok=True)  # it would be an earlier comparison's
     return table
 
 
@@ -106,6 +108,8 @@ def _controls(bench: Bench, records: list[dict[str, Any]]) -> list[tuple[dict[st
 def plan(bench: Bench) -> list[tuple[Trial, Recipe]]:
     """Every recipe is checked, and the data is read, before anything is trained."""
     bench.study.methods = tuple(dict.fromkeys(method.lower() for method in bench.study.methods or [bench.default]))
+    if twice := bench.study.sweep.keys() & bench.study.settings.keys():
+        raise InputError(f"{min(twice)} is both set and swept. Leave out one.")
     trials = [(trial, bench.recipe(trial)) for trial in bench.study.trials()]
     for trial, _ in trials:
         fitting.deadline_for(bench.study.minutes, bench.study.settings_of(trial.point), 0)

@@ -1,6 +1,5 @@
 """Running a trainer: the stopping rule, the log, and the time budget."""
 
-import math
 import statistics
 import time
 from collections.abc import Callable
@@ -21,21 +20,32 @@ class History:
     steps: int = 0
     converged: bool | None = None  # None where the recipe has no stopping rule
     log: list[dict[str, float]] = field(default_factory=list)
+    last_loss: float | None = None  # kept for the stopping rule
+
+    @property
+    def seconds(self) -> float:
+        return self.log[-1]["seconds"] if self.log else 0
 
 
 def train(
-    trainer: Trainer, classes: Tensor | None, verbose: bool, callback: Callable[[dict[str, float]], Any] | None = None
+    trainer: Trainer,
+    classes: Tensor | None,
+    verbose: bool,
+    callback: Callable[[dict[str, float]], Any] | None = None,
+    history: History | None = None,
+    after_step: Callable[[History], None] | None = None,
 ) -> History:
+    """From the start, or from where `history` ends."""
     schedule, tolerance = trainer.schedule, trainer.schedule.settings.tolerance
-    history = History(converged=False if tolerance and schedule.steps else None)
-    started, previous_loss = time.perf_counter(), math.inf
-    with progress(schedule.steps, schedule.batch_size, verbose) as show:
+    history = history or History(converged=False if tolerance and schedule.steps else None)
+    started = time.perf_counter() - history.seconds
+    with progress(schedule.steps, schedule.batch_size, verbose, history.steps) as show:
         while history.steps < schedule.steps and not history.converged:
             values, step = trainer.step(history.steps)
             history.steps += 1
             if tolerance:
-                history.converged = abs(float(values["loss"]) - previous_loss) <= tolerance
-                previous_loss = float(values["loss"])
+                loss, before = float(values["loss"]), history.last_loss
+                history.converged, history.last_loss = before is not None and abs(loss - before) <= tolerance, loss
             # Values are read only now and then, since reading one makes the host wait for a GPU.
             if history.steps % LOG_EVERY_STEPS == 1 or history.steps == schedule.steps or history.converged:
                 record = vital_signs(values, step, history.steps, classes)
@@ -43,6 +53,8 @@ def train(
                 if callback:
                     callback(dict(history.log[-1]))
             show(history.steps, history.log[-1])
+            if after_step:
+                after_step(history)
     return history
 
 

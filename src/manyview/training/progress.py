@@ -11,7 +11,7 @@ SECONDS_BETWEEN_LINES = 15
 
 
 @contextmanager
-def progress(steps: int, batch_size: int, verbose: bool) -> Iterator[Show]:
+def progress(steps: int, batch_size: int, verbose: bool, first: int = 0) -> Iterator[Show]:
     """Yield a function to call with the steps done and the latest log record."""
     if not verbose or not steps:
         yield lambda done, record: None
@@ -29,7 +29,7 @@ def progress(steps: int, batch_size: int, verbose: bool) -> Iterator[Show]:
         def show(done: int, record: dict[str, float]) -> None:
             nonlocal last_line
             now = time.perf_counter()
-            pace = (now - started) / done
+            pace = (now - started) / (done - first)
             knn = f"kNN {record['batch_knn']:.0%}  " if "batch_knn" in record else ""
             status = (
                 f"step {done}/{steps}  loss {record['loss']:.3f}  rank {record['effective_rank']:.0f}  {knn}"

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from manyview import data, recipes
+from manyview.core.contracts import Job
 from manyview.core.errors import InputError, examples, unknown
+from manyview.core.hardware import choose_device
 from manyview.core.samples import Samples
 from manyview.evaluation.targets import task_of
 from manyview.runs import fitting
+from manyview.runs.checkpoints import Checkpoints
 from manyview.runs.labels import no_labels
 from manyview.runs.model import Model, note_skipped
 from manyview.runs.recipe import Recipe
@@ -54,6 +57,7 @@ def finetune(
     device: str = "auto",
     deadline: float | None = None,
     verbose: bool = False,
+    checkpoints: Checkpoints | None = None,
 ) -> Model:
     """Train on the samples that have labels, but for those that the data's own split keeps for testing."""
     if samples.labels is None:
@@ -61,7 +65,7 @@ def finetune(
     term, classes = f"terms.{TERMS[recipe.method]}", samples.class_names()
     changes: dict[str, Any] = {f"{term}.classes": classes}
     if recipe.method == "detect":
-        job = fitting.Job(seed, fitting.choose_device(device))
+        job = Job(seed, choose_device(device))
         source = data.kind_module(recipe.kind).VIEWS.adopt(start.views, samples).source(samples, recipe.data, job)
         changes[f"{term}.anchors"] = np.unique(
             np.quantile(source.box_sides(), ANCHOR_QUANTILES).round().clip(4)
@@ -75,5 +79,7 @@ def finetune(
             f"Classifying needs one column of two or more classes, and the labels are {examples(classes, 3)}. "
             "Put the labelled samples in one folder for each class, or pass --labels FILE."
         )
-    model = fitting.fit(samples, recipe.changed(changes), seed, device, deadline, verbose, start)
+    model = fitting.fit(
+        samples, recipe.changed(changes), seed, device, deadline, verbose, start, checkpoints=checkpoints
+    )
     return replace(model, interface=dict(start.interface))

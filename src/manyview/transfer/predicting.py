@@ -12,7 +12,7 @@ from manyview.core.errors import InputError, examples, note
 from manyview.core.hardware import seeded
 from manyview.core.samples import Samples
 from manyview.evaluation.boxes import CORNERS, mean_average_precision
-from manyview.runs.fitting import layout_of
+from manyview.runs.building import layout_of
 from manyview.runs.labels import no_labels
 from manyview.runs.model import Model
 from manyview.transfer.finetuning import TERMS, task_of_run

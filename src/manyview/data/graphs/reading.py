@@ -1,6 +1,6 @@
 """Files, SMILES and datasets, as featurised graphs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,13 @@ class Graphs(Samples):
     descriptors: np.ndarray
     smiles: list[str] = field(default_factory=list)
     codings: tuple[Coding, Coding] | None = None  # where the categories are known beforehand
+
+    def arrays(self) -> Iterable[np.ndarray]:
+        return [
+            value.numpy()
+            for name in ("node_counts", "nodes", "edges", "ends")
+            if (value := getattr(self.packed, name)).numel()
+        ]
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         arrays = {"fingerprints": self.fingerprints[rows], "descriptors": self.descriptors[rows]}

@@ -2,7 +2,7 @@
 
 import os
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +37,9 @@ class Images(Samples):
     @property
     def schema(self) -> "Schema":
         return Schema(self.pixels.shape[2], self.pixels.shape[1], self.folders)
+
+    def arrays(self) -> Iterable[np.ndarray]:
+        return [self.pixels]
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         return {"pixels": np.asarray(self.pixels[rows])}

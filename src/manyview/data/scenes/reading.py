@@ -1,5 +1,6 @@
 """Pictures and their boxes, each picture shrunk to fit one canvas."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,9 @@ class Scenes(Samples):
     canvas: Canvas
     pixels: np.ndarray
     sizes: np.ndarray  # (n, 2): each picture's own width and height
+
+    def arrays(self) -> Iterable[np.ndarray]:
+        return [self.pixels]
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         return {"pixels": np.asarray(self.pixels[rows]), "sizes": self.sizes[rows]}

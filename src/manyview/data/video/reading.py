@@ -1,5 +1,6 @@
 """A folder of clips, and perhaps its split files, as cached moments."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -22,6 +23,9 @@ from manyview.data.video.settings import Sampling, Settings
 class Clips(Samples):
     schema: Sampling
     entries: list[str]  # each clip's file in the cache
+
+    def arrays(self) -> Iterable[np.ndarray]:
+        return map(np.load, self.entries)
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         return {"entries": [self.entries[row] for row in rows]}

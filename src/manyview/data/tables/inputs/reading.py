@@ -1,5 +1,6 @@
 """Tables in any form, as views of one list of samples."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,6 +32,12 @@ class Tables(Samples):
     def schema(self) -> Schema:
         columns = {name: None if t.columns is None else list(t.columns) for name, t in self.tables.items()}
         return Schema(columns, {name: table.shape[1] for name, table in self.tables.items()}, self.unused)
+
+    def arrays(self) -> Iterable[np.ndarray]:
+        for name, table in self.tables.items():
+            values = table.values
+            yield from (values.data, values.indices, values.indptr) if sparse.issparse(values) else [np.asarray(values)]
+            yield self.rows[name]
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         return {"rows": {name: places[rows] for name, places in self.rows.items()}}
