@@ -45,13 +45,18 @@ def agreement(views: dict[str, np.ndarray]) -> pd.DataFrame:
     return table
 
 
+def least_agreement(views: dict[str, np.ndarray]) -> float:
+    """Of the two views that agree least. Views such as RGB and lightness overlap, and agree whatever was learned."""
+    return float(agreement(views).stack().min())
+
+
 def _neighbours(embedding: np.ndarray, count: int) -> np.ndarray:
     centred = embedding - embedding.mean(0)
     return nearest(centred, centred, count + 1)[1][:, 1:].numpy()
 
 
 def label_free_scores(embedding: np.ndarray, views: dict[str, np.ndarray]) -> dict[str, float]:
-    shared = agreement(views).stack().mean()
+    shared = least_agreement(views)
     return {"effective_rank": effective_rank(embedding)} | (
         {} if np.isnan(shared) else {"view_agreement": float(shared)}
     )

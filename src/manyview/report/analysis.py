@@ -114,7 +114,7 @@ class Analysis:
                 views = {key: view for key, view in makers[name]().embed_views(test).items() if key in self.views}
             except InputError:  # too few samples
                 views = {}
-            found[name] = structure.agreement(views).stack().mean()
+            found[name] = structure.least_agreement(views)
         return found
 
     def _scored(self, embedding: np.ndarray, views: dict[str, np.ndarray]) -> dict[str, float]:
@@ -146,7 +146,8 @@ class Analysis:
             own, others = self.scores[name].iloc[0], self.scores[name].iloc[1:].dropna()
             count = self.protocol.scored_count() if self.headline else min(VIEW_SAMPLES, len(self.order) // 4)
             # Differences within about one standard error are called level.
-            margin = own / (2 * count) ** 0.5 if is_error(name) else max(0.005, (own * (1 - own) / count) ** 0.5)
+            usual = self.scores[name].mean()
+            margin = usual / (2 * count) ** 0.5 if is_error(name) else max(0.005, (usual * (1 - usual) / count) ** 0.5)
             leads = {key: (other - own if is_error(name) else own - other) for key, other in others.items()}
             words = {
                 key: "better than" if lead > margin else "worse than" if lead < -margin else "level with"
