@@ -42,7 +42,7 @@ def tune(name: str, start: Model, task: str, train: Samples, test: Samples, minu
 def cifar(folder: Path) -> None:
     train, test = (data.read("images", folder / part, Recipe.resolve("images").data) for part in ("train", "test"))
     ranks, models = np.random.default_rng(0).permutation(5000)[np.arange(50_000) % 5000], starts(train, 2)
-    for count, minutes in ((100, None), (1250, 1), (5000, 1)):
+    for count, minutes in ((100, None), (1250, 0.5), (5000, 0.5)):
         some = replace(train, labels=np.where(ranks < count, train.labels, None))
         for name, start in list(models.items())[: 1 if count == 5000 else 2]:
             tune(f"{count} labels a class, {name}", start, "classify", some, test, minutes)
@@ -68,7 +68,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("set", choices=["cifar10", "bccd"])
-    parser.add_argument("--minutes", type=float, nargs=2, default=[5, 1], help="of detection: all labels, a quarter")
+    parser.add_argument("--minutes", type=float, nargs=2, default=[5, 0.5], help="of detection: all labels, a quarter")
     arguments = parser.parse_args()
     print(machine())
     if arguments.set == "cifar10":

@@ -108,7 +108,6 @@ def main() -> None:
         return
     pixel_pca(splits)
     ours("CoCoNet", splits, recipe.changed({"epochs": 0}))
-    ours("CoCoNet", splits, recipe)
     for seconds in arguments.seconds:
         ours("CoCoNet", splits, recipe, seconds)
     simclr = Recipe.resolve("images", "simclr", settings={"training.precision": arguments.precision})
