@@ -1,6 +1,7 @@
 """Clip embeddings on Weizmann and ARID, beside the untrained model, frames alone and PCA; and a step's loading."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,15 +47,17 @@ def embedded(clips: Clips, test: np.ndarray, settings: dict | None, seed: int) -
     return fit(train, Recipe.resolve("video", settings=settings), seed).embed(clips)
 
 
-def loading(clips: Clips, recipe: Recipe) -> None:
-    for where, kept in (("from the cache", 0), ("from memory", views.KEPT_BYTES)):
-        views.KEPT_BYTES = kept
-        trainer = Setup(clips, Job(0, torch.device("cpu"))).trainer(recipe)
-        step = np.median([timed(lambda n=n, t=trainer: t.step(n))[0] for n in range(30)])
-        batch = np.median(
-            [timed(lambda n=n, t=trainer: t.source.batch(t.schedule.index(n), torch.Generator()))[0] for n in range(30)]
-        )
-        print(f"a step takes {1e3 * step:.0f} ms; loading {where} and augmenting take {batch / step:.0%}")
+def loading(clips: Clips, recipe: Recipe, kept_bytes: int) -> str:
+    views.KEPT_BYTES = kept_bytes
+    trainer = Setup(clips, Job(0, torch.device("cpu"))).trainer(recipe)
+    source, index = trainer.source, trainer.schedule.index
+    jobs = (
+        trainer.step,
+        lambda number: source.load(index(number), torch.Generator()),
+        lambda number: source.batch(index(number), torch.Generator()),
+    )
+    step, load, batch = (np.median([timed(partial(job, number))[0] for number in range(30)]) for job in jobs)
+    return f"a step takes {1e3 * step:.0f} ms, loading {load / step:.0%} of it, and {batch / step:.0%} with augmenting"
 
 
 def main() -> None:
@@ -72,7 +75,8 @@ def main() -> None:
                 accuracies(embedded(clips, test, settings, seed), clips.labels, test) for seed, test in tests.items()
             ]
             print("  {:<24}linear {:<14}kNN {}".format(variant, *map(spread, zip(*scores, strict=True))), flush=True)
-    loading(clips, recipe)
+    for where, kept_bytes in (("from memory", views.KEPT_BYTES), ("from the cache", 0)):
+        print(f"{where}: {loading(clips, recipe, kept_bytes)}")
 
 
 if __name__ == "__main__":

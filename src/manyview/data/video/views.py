@@ -103,12 +103,15 @@ class Moments(Source):
         values = torch.from_numpy(np.concatenate([moment[name] for moment in moments]))
         return as_floats(values.to(self.job.device, non_blocking=True)).float()
 
-    def batch(self, index: Tensor, generator: torch.Generator) -> Batch:
+    def load(self, index: Tensor, generator: torch.Generator) -> list[Tensor]:
+        """Each view of one random moment of each clip."""
         drawn = torch.randint(self.views.schema.moments, index.shape, generator=generator).tolist()
         moments = [self._clip(clip, keep=True)[n : n + 1] for clip, n in zip(index.tolist(), drawn, strict=True)]
+        return [self._tensor(moments, name) for name in self.views.shown]
+
+    def batch(self, index: Tensor, generator: torch.Generator) -> Batch:
         inputs: list[Tensor] = []
-        for name in self.views.shown:
-            values = self._tensor(moments, name)
+        for name, values in zip(self.views.shown, self.load(index, generator), strict=True):
             if not inputs or not self.settings.shared_crop:
                 windows = Windows.draw(values, self.settings, generator)
             if name == "flow":
