@@ -163,7 +163,7 @@ def test_detection_from_a_folder_to_boxes_in_each_pictures_own_pixels(cli, pretr
     scenes = make_scenes(48)
     folder = write_voc(Path("voc"), scenes)
     (folder / "ImageSets/Main").mkdir(parents=True)
-    (folder / "ImageSets/Main/test.txt").write_text("\n".join(map(str, range(40, 48))))
+    (folder / "ImageSets/Main/test.txt").write_text("\n".join(f"JPEGImages/{n}" for n in range(40, 48)))
     options = ["--set", "steps=150", "--set", "data.size=96", "--set", "detector.width=32", "--set", "regions=16"]
     assert (
         "40 labelled samples, 2 classes"
@@ -210,6 +210,7 @@ def test_split_folders_keep_their_test_part_out_of_fine_tuning(cli, pretrained, 
         shutil.copy(path, (place.mkdir(parents=True, exist_ok=True), place)[1])
     assert "45 labelled samples, 3 classes" in cli("finetune", "run", "set", "--out", "tuned", "--set", "steps=1").out
     assert "Scored 15" in cli("evaluate", "tuned", "set").err
+    assert "fine-tuned on 45 of these 60" in cli("evaluate", "tuned", photos).err
     assert "15 test" in cli("evaluate", "run", "set").err
     assert "60 samples" in cli("fit", "set", "--out", "all", "--epochs", 0).out
     assert "belongs to a run" in cli("export", "run", "--out", "run/weights.safetensors", code=2).err

@@ -46,8 +46,14 @@ def model(clips):
     ],
 )
 def test_flow_is_the_known_motion_in_every_container(tmp_path, name, codec):
-    clip = write_clip(tmp_path / name, moving_frames(12, (2, -1)), codec=codec)
-    assert motion(flow_of(clip)) == pytest.approx([2, -1], abs=0.2)
+    clip = write_clip(
+        tmp_path / name,
+        moving_frames(12, (2, -1)),
+        codec=codec,
+        **{"x264-params": "b-adapt=0:crf=8"} if codec == "libx264" else {},
+    )
+    for field in flow_of(clip).reshape(-1, 1, 2, 48, 48):
+        assert motion(field) == pytest.approx([2, -1], abs=0.2)
 
 
 def test_the_same_speed_gives_the_same_flow_at_any_rate_size_or_brightness(tmp_path):
@@ -58,7 +64,8 @@ def test_the_same_speed_gives_the_same_flow_at_any_rate_size_or_brightness(tmp_p
     dark = write_clip(tmp_path / "dark.mp4", [frame // 8 for frame in moving_frames(12, (2, 0))], qp="0")
     slow = write_clip(tmp_path / "slow.mp4", moving_frames(8, (4, 0)), rate=6.25)
     for clip in (fast, large, dark, slow):
-        assert motion(flow_of(clip)) == pytest.approx([2, 0], abs=0.3), clip
+        for field in flow_of(clip).reshape(-1, 1, 2, 48, 48):
+            assert motion(field) == pytest.approx([2, 0], abs=0.3), clip
 
 
 @pytest.mark.parametrize("rotation", [90, 180, -90])
@@ -66,7 +73,7 @@ def test_a_rotation_flag_is_applied(tmp_path, rotation):
     frames = moving_frames(8, (2, 0), (48, 64))
     stored = [np.rot90(frame, -rotation // 90) for frame in frames]
     paths = write_clip(tmp_path / "plain.mp4", frames), write_clip(tmp_path / "turned.mp4", stored, rotation=rotation)
-    plain, turned = (decoding.read_frames(str(path), SAMPLING).astype(float) for path in paths)
+    plain, turned = (decoding.read_frames(str(path), SAMPLING)[0].astype(float) for path in paths)
     assert np.abs(plain - turned).mean() < 10  # two lossy copies; unrelated frames differ by 55
 
 
@@ -86,7 +93,7 @@ def test_a_long_clip_is_sampled_at_the_right_times(tmp_path, monkeypatch, name):
     clip, decoded = write_clip(tmp_path / name, frames, qp="0", g="25"), []
     timed = decoding._timed
     monkeypatch.setattr(decoding, "_timed", lambda *given: (decoded.append(1) or item for item in timed(*given)))
-    found = decoding.read_frames(str(clip), Sampling(16, 4, 2, 12.5))
+    found = decoding.read_frames(str(clip), Sampling(16, 4, 2, 12.5))[0]
     assert found[:, 0].mean((1, 2, 3)) == pytest.approx([31, 94, 156, 218], abs=4)
     assert len(decoded) < 200
 

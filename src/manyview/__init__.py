@@ -8,6 +8,9 @@ __version__ = "0.1.0"
 
 # Lets torch use huge pages. Without them, page faults take a third of a large step on a CPU.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+# Batches of graphs differ in size, and oneDNN would keep a kernel for each size: a gigabyte at its usual 1,024.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "256")
 
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {

@@ -1,5 +1,6 @@
 """Reading files on every core."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -14,8 +15,10 @@ MOST_WORKERS = 16
 _inherited: dict[str, Callable[[range], Any]] = {}
 
 
-def in_chunks(job: Callable[[range], Result], count: int, size: int, parallel: bool = True) -> Iterator[Result]:
-    """`job` on each run of `size` numbers below `count`, in order. It must not use torch, whose threads do not fork."""
+def in_chunks(
+    job: Callable[[range], Result], count: int, size: int, parallel: bool = True, fork: bool = True
+) -> Iterator[Result]:
+    """`job` on each run of `size` numbers below `count`, in order. To `fork`, it must use no library's threads."""
     chunks = [range(start, min(count, start + size)) for start in range(0, count, size)]
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     workers = min(cores, MOST_WORKERS, len(chunks))
@@ -24,14 +27,17 @@ def in_chunks(job: Callable[[range], Result], count: int, size: int, parallel: b
         return
     pool: Executor
     # Readers hold the interpreter's lock, so they need processes. Only forked ones start without importing anew.
-    if sys.platform == "linux" and not multiprocessing.current_process().daemon:
+    if fork and sys.platform == "linux" and not multiprocessing.current_process().daemon:
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (job,))
         job = _run_inherited
     else:
         pool = ThreadPoolExecutor(workers)
+    # Workers then neither scan nor free the objects that they inherit. Scanning alone would double RDKit's time.
+    gc.freeze()
     try:
         yield from pool.map(job, chunks)
     finally:
+        gc.unfreeze()
         pool.shutdown(cancel_futures=True)
 
 

@@ -67,6 +67,13 @@ class Samples:
         sums = [zlib.crc32(np.ascontiguousarray(array).view(np.uint8).ravel().data) for array in arrays]
         return digest(self.digest(range(len(self.ids))), None if self.labels is None else self.labels.tolist(), sums)
 
+    def marks(self, rows: Iterable[int]) -> list[int]:
+        """A checksum for each of these samples, by which it is known again in another folder or file."""
+        return [zlib.crc32(self.identity(row)) for row in rows]
+
+    def identity(self, row: int) -> bytes:
+        return ascii((self.ids[row], len(self.ids) * self.numbered)).encode()
+
     def picture(self, row: int) -> Any:
         """A Pillow image of a sample, if the kind of data has one."""
         return None

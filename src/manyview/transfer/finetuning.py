@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from manyview import data, recipes
 from manyview.core.contracts import Job
@@ -19,6 +20,7 @@ from manyview.runs.model import Model, note_skipped
 from manyview.runs.recipe import Recipe
 
 TERMS = {"classify": "supervised", "detect": "detector"}
+LEARNED = "learned"  # in the training state: the marks of the samples that were fine-tuned on
 UNTRAINED_SPEEDUP = 5  # of the encoders' rates, where there is nothing to forget
 ANCHOR_QUANTILES = (0.02, 0.25, 0.5, 0.75, 0.98)
 
@@ -77,9 +79,10 @@ def finetune(
     ):
         raise InputError(
             f"Classifying needs one column of two or more classes, and the labels are {examples(classes, 3)}. "
-            "Put the labelled samples in one folder for each class, or pass --labels FILE."
+            "Put samples in a folder for each class, or pass --labels FILE. For boxes, pass --task detect."
         )
     model = fitting.fit(
         samples, recipe.changed(changes), seed, device, deadline, verbose, start, checkpoints=checkpoints
     )
+    model.training_state[LEARNED] = torch.tensor(samples.marks(samples.taught()))
     return replace(model, interface=dict(start.interface))

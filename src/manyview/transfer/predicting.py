@@ -15,7 +15,7 @@ from manyview.evaluation.boxes import CORNERS, mean_average_precision
 from manyview.runs.building import layout_of
 from manyview.runs.labels import no_labels
 from manyview.runs.model import Model
-from manyview.transfer.finetuning import TERMS, task_of_run
+from manyview.transfer.finetuning import LEARNED, TERMS, task_of_run
 
 
 def require_task(model: Model) -> str:
@@ -63,8 +63,8 @@ def scored_rows(samples: Samples) -> np.ndarray:
 def score(model: Model, samples: Samples) -> dict[str, float]:
     """Top-1 and macro F1, and for boxes mAP. A picture's class is that of its largest box, and its best found."""
     rows = scored_rows(samples)
-    if samples.digest(rows) == model.trained_on:
-        note("These are the samples that the run was fine-tuned on, so the scores are too high. Give others.")
+    if (seen := np.isin(samples.marks(rows), model.training_state[LEARNED]).sum()) > len(rows) / 50:
+        note(f"The run was fine-tuned on {seen:,} of these {len(rows):,} samples, so the scores are too high.")
     found, ids = predict(model, samples, rows), [samples.ids[row] for row in rows]
     assert samples.labels is not None
     truth = pd.Series(samples.labels[rows])

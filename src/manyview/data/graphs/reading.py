@@ -47,6 +47,9 @@ class Graphs(Samples):
             if (value := getattr(self.packed, name)).numel()
         ]
 
+    def identity(self, row: int) -> bytes:
+        return self.smiles[row].encode() if self.smiles else super().identity(row)
+
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         arrays = {"fingerprints": self.fingerprints[rows], "descriptors": self.descriptors[rows]}
         smiles = [self.smiles[row] for row in rows] if self.smiles else []

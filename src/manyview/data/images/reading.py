@@ -41,6 +41,9 @@ class Images(Samples):
     def arrays(self) -> Iterable[np.ndarray]:
         return [self.pixels]
 
+    def identity(self, row: int) -> bytes:
+        return self.pixels[row].tobytes()
+
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         return {"pixels": np.asarray(self.pixels[rows])}
 

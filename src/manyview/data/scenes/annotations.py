@@ -115,10 +115,21 @@ def _from_coco(file: Path, named: bool) -> Iterator[tuple[Path, str, Annotation]
 def _image_sets(files: list[Path], ids: list[str]) -> dict[str, bool]:
     """The test part is test.txt, or else val.txt."""
     lists = {file.stem.lower(): file for file in files if file.parent.name.lower() == "main"}
-    if (file := lists.get("test") or lists.get("val")) is None:
+    if (file := lists.get("test") or lists.get("val") or lists.get("validation")) is None:
         held_out = folder_split(ids, has_classes=False)
         return {} if held_out is None else dict(zip(ids, held_out.tolist(), strict=True))
     with reading(file, "UTF-8 text"):
-        names = {line.strip().casefold() for line in file.read_text(encoding="utf-8-sig").splitlines()}
-    tested = {id_: not names.isdisjoint((Path(id_).stem.casefold(), Path(id_).name.casefold())) for id_ in ids}
+        names = {
+            "/" + line.strip().casefold().replace("\\", "/") for line in file.read_text("utf-8-sig").splitlines()
+        } - {"/"}
+
+    def tails(id_: str) -> Iterator[str]:
+        for path in (f"/{id_}", f"/{id_.rpartition('.')[0]}"):
+            yield from (path[place:].casefold() for place, character in enumerate(path) if character == "/")
+
+    tested = {id_: not names.isdisjoint(tails(id_)) for id_ in ids}
+    if names and not any(tested.values()):
+        raise InputError(
+            f"{file}: lists none of the pictures, which are such as {examples(ids, 1)}. Mend or remove it."
+        )
     return tested if len(set(tested.values())) > 1 else {}

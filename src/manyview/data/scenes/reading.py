@@ -39,6 +39,9 @@ class Scenes(Samples):
     def arrays(self) -> Iterable[np.ndarray]:
         return [self.pixels]
 
+    def identity(self, row: int) -> bytes:
+        return self.pixels[row].tobytes()
+
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         return {"pixels": np.asarray(self.pixels[rows]), "sizes": self.sizes[rows]}
 

@@ -16,15 +16,15 @@ SEEK_FROM_SECONDS = 2.0
 FORMATS = "mov,mp4,avi,matroska,webm,mpeg,mpegts,mpegvideo,asf,flv"
 
 
-def moment_times(duration: float, sampling: Sampling) -> np.ndarray:
+def moment_times(duration: float, interval: float, sampling: Sampling) -> np.ndarray:
     """(moments, fields + 1) seconds. In a clip shorter than a moment, the last frame stays."""
-    offsets = np.arange(sampling.fields + 1) / sampling.frame_rate
+    offsets = np.arange(sampling.fields + 1) * interval
     starts = (np.arange(sampling.moments) + 0.5) / sampling.moments * max(0, duration - offsets[-1])
     return starts[:, None] + offsets
 
 
-def read_frames(path: str, sampling: Sampling) -> np.ndarray:
-    """(moments, fields + 1, size, size, 3): upright central squares, in RGB."""
+def read_frames(path: str, sampling: Sampling) -> tuple[np.ndarray, float]:
+    """Upright central squares in RGB, (moments, fields + 1, size, size, 3), and the seconds between them."""
     with av.open(f"file:{path}", options={"format_whitelist": FORMATS}, metadata_errors="ignore") as container:
         if not container.streams.video:
             raise ValueError("no video in it")
@@ -34,13 +34,16 @@ def read_frames(path: str, sampling: Sampling) -> np.ndarray:
             raise InputError(f"{path}: its frames have more than {MOST_FRAME_PIXELS:,} pixels. Shrink or remove it.")
         stream.thread_count = 1  # each core has a clip of its own
         first, last = _extent(container, stream)
-        times = first + moment_times(last - first, sampling)
+        # A whole number of the clip's own frames, or some steps would be longer than others, or nothing.
+        rate = float(stream.average_rate or stream.guessed_rate or sampling.frame_rate)
+        interval = max(1, round(rate / sampling.frame_rate)) / rate
+        times = first + moment_times(last - first, interval, sampling)
         wanted, places = np.unique(times, return_inverse=True)
         squares, previous = list[np.ndarray](), None
         for frame in _frames_at(container, stream, wanted):
             squares.append(squares[-1] if frame is previous else _square(frame, stream, sampling.size))
             previous = frame
-    return np.stack(squares)[places.reshape(times.shape)]
+    return np.stack(squares)[places.reshape(times.shape)], interval
 
 
 def _extent(container: Any, stream: Any) -> tuple[float, float]:
@@ -52,7 +55,10 @@ def _extent(container: Any, stream: Any) -> tuple[float, float]:
         container.seek(int(container.duration / av.time_base / stream.time_base), stream=stream)
     stamps = [packet.pts for packet in container.demux(stream) if packet.pts is not None]
     container.seek(stream.start_time or 0, stream=stream)
-    return first, float(max(stamps, default=0) * stream.time_base)
+    last = float(max(stamps, default=0) * stream.time_base)
+    if len(container.streams) == 1 and last - first < 0.8 * (container.duration or 0) / av.time_base - first - 0.5:
+        raise ValueError("the file ends early")
+    return first, last
 
 
 def _frames_at(container: Any, stream: Any, times: np.ndarray) -> Iterator[Any]:
@@ -87,10 +93,11 @@ def _is_cut_short(stream: Any, reached: float) -> bool:
 
 
 def _timed(container: Any, stream: Any) -> Iterator[tuple[float, Any]]:
-    """Frames come in their order of showing, though some files stamp them otherwise."""
+    """Frames come in their order of showing, though AVI, whose rate is constant, stamps them in the order stored."""
     time, step = -np.inf, 1 / float(stream.guessed_rate or 25)
     for frame in container.decode(stream):
-        time = max(time, frame.time) if frame.time is not None else max(0, time + step)
+        counted = frame.time is None or (container.format.name == "avi" and time >= 0)
+        time = max(0, time + step) if counted else max(time, frame.time)
         yield time, frame
 
 

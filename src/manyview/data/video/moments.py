@@ -29,8 +29,8 @@ def store(moments: np.ndarray, entry: Path) -> None:
 
 
 def compute(path: str, sampling: Sampling) -> np.ndarray:
-    """Flow is in pixels from one frame to the next, across and then down for each field."""
-    frames, square = read_frames(path, sampling), (sampling.size, sampling.size)
+    """Flow is in pixels for each frame at the sampling's rate, across and then down for each field."""
+    (frames, interval), square = read_frames(path, sampling), (sampling.size, sampling.size)
     layout = [
         ("frame", "u1", (3, *square)),
         ("nearby", "u1", (3, *square)),
@@ -42,7 +42,9 @@ def compute(path: str, sampling: Sampling) -> np.ndarray:
     # The estimate shrinks towards zero where contrast is low, so dark clips are brightened for it.
     grey *= 255 / max(8, np.percentile(grey[:, 0], 99))
     for moment, sequence in zip(moments, grey, strict=True):
-        moment["flow"] = np.concatenate([_flow(*pair) for pair in pairwise(sequence)])
+        moment["flow"] = np.concatenate([_flow(*pair) for pair in pairwise(sequence)]) / (
+            interval * sampling.frame_rate
+        )
     return moments
 
 

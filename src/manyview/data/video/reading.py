@@ -27,6 +27,9 @@ class Clips(Samples):
     def arrays(self) -> Iterable[np.ndarray]:
         return map(np.load, self.entries)
 
+    def identity(self, row: int) -> bytes:
+        return self.entries[row].encode()
+
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         return {"entries": [self.entries[row] for row in rows]}
 
@@ -68,8 +71,6 @@ def _cached(files: list[str], sampling: Sampling) -> tuple[list[str], dict[int, 
     """The entries of the clips that can be read, and the cause for each that cannot."""
     optional("av", "video", "Reading video")
     optional("cv2", "video", "Optical flow", package="opencv-python-headless")
-    import cv2
-
     from manyview.data.video import moments
 
     folder, entries, failures = cache_folder("clips"), {}, {}
@@ -91,12 +92,7 @@ def _cached(files: list[str], sampling: Sampling) -> tuple[list[str], dict[int, 
         moments.store(found, entries[number])
         return ""
 
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(0)  # its pool would not survive a fork
-    try:
-        failures |= {
-            number: cause for number, cause in zip(lacking, in_chunks(compute, len(lacking), 1), strict=True) if cause
-        }
-    finally:
-        cv2.setNumThreads(threads)
+    # FFmpeg and OpenCV release the interpreter's lock, and would hang in a fork of a process that has used them.
+    causes = in_chunks(compute, len(lacking), 1, fork=False)
+    failures |= {number: cause for number, cause in zip(lacking, causes, strict=True) if cause}
     return [str(entry) for number, entry in entries.items() if number not in failures], failures
