@@ -43,6 +43,7 @@ def in_chunks(
 
 def _start_worker(job: Callable[[range], Any]) -> None:
     _inherited["job"] = job
+    gc.disable()  # but between chunks
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
@@ -55,4 +56,5 @@ def _end_with_parent() -> None:
 
 
 def _run_inherited(chunk: range) -> Any:
+    gc.collect()
     return _inherited["job"](chunk)

@@ -1,5 +1,6 @@
 """What RDKit says of molecules: OGB's atom and bond categories, a fingerprint, and descriptors."""
 
+from array import array
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -141,7 +142,7 @@ def graph_features(molecules: Sequence[Chem.Mol]) -> tuple[np.ndarray, np.ndarra
     # By index, because RDKit's own iterators are written in Python.
     atoms = [molecule.GetAtomWithIdx(n) for molecule in molecules for n in range(molecule.GetNumAtoms())]
     bonds = [molecule.GetBondWithIdx(n) for molecule in molecules for n in range(molecule.GetNumBonds())]
-    ends = [np.fromiter(map(getter, bonds), np.int32) for getter in (Bond.GetBeginAtomIdx, Bond.GetEndAtomIdx)]
+    ends = [array("i", map(getter, bonds)) for getter in (Bond.GetBeginAtomIdx, Bond.GetEndAtomIdx)]
     return (
         np.fromiter(map(Chem.Mol.GetNumAtoms, molecules), int),
         _categories(atoms, ATOM_FEATURES),
@@ -154,7 +155,7 @@ def graph_features(molecules: Sequence[Chem.Mol]) -> tuple[np.ndarray, np.ndarra
 def _categories(items: Sequence[Any], features: Categories) -> np.ndarray:
     columns = []
     for getter, values in features:
-        found, places = np.unique(np.fromiter(map(getter, items), int), return_inverse=True)
+        found, places = np.unique(array("i", map(getter, items)), return_inverse=True)
         numbers = [values.index(value) if value in values else len(values) - 1 for value in found.tolist()]
         columns.append(np.array(numbers, np.uint8)[places])
     return np.stack(columns, axis=1)
