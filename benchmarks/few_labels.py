@@ -46,8 +46,6 @@ def cifar(folder: Path) -> None:
         some = replace(train, labels=np.where(ranks < count, train.labels, None))
         for name, start in list(models.items())[: 1 if count == 5000 else 2]:
             tune(f"{count} labels a class, {name}", start, "classify", some, test, minutes)
-        if count == 100:
-            tune("  with the bilinear head", start, "classify", some, test, minutes, head="bilinear")
 
 
 def bccd(folder: Path, minutes: float, short: float) -> None:
