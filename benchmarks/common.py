@@ -16,7 +16,8 @@ import torch
 
 def machine() -> str:
     name = torch.cpu.get_capabilities().get("cpu_name", "CPU")
-    return f"{name}, {os.cpu_count()} cores, torch {torch.__version__}"
+    card = f"{torch.cuda.get_device_name()}, " if torch.cuda.is_available() else ""
+    return f"{card}{name}, {os.cpu_count()} cores, torch {torch.__version__}"
 
 
 def memory_gb(field: str = "VmHWM") -> float:

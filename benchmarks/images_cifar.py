@@ -49,18 +49,18 @@ def report(name: str, seconds: float, seen: int, embeddings: list[np.ndarray], s
     print(line, flush=True)
 
 
-def ours(name: str, splits: list[Images], recipe: Recipe, seconds: float | None = None) -> None:
+def ours(name: str, splits: list[Images], recipe: Recipe, seconds: float | None = None, device: str = "cpu") -> None:
     deadline = seconds and time.perf_counter() + seconds
-    took, model = timed(lambda: fit(splits[0], recipe, device="cpu", deadline=deadline))
+    took, model = timed(lambda: fit(splits[0], recipe, device=device, deadline=deadline))
     seen = model.history.steps * recipe.training.batch_size
     report(f"{name}, {model.history.steps} steps", took, seen, [model.embed(split) for split in splits], splits)
 
 
-def ablation(splits: list[Images], steps: int) -> None:
+def ablation(splits: list[Images], steps: int, methods=("cmc", "loco", "coconet"), device: str = "cpu") -> None:
     """The paper's order, at one step count and three seeds."""
-    for method, length in (("coconet", 0), ("cmc", steps), ("loco", steps), ("coconet", steps)):
+    for method, length in [("coconet", 0), *((method, steps) for method in methods)]:
         recipe = Recipe.resolve("images", method, settings={"steps": length})
-        models = (fit(splits[0], recipe, seed, "cpu") for seed in range(3))
+        models = (fit(splits[0], recipe, seed, device) for seed in range(3))
         scores = [accuracies([model.embed(split) for split in splits], splits, [linear_probe])[0] for model in models]
         print(f"{method if length else 'untrained':<12}linear {spread(scores)}", flush=True)
 

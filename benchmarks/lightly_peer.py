@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import torch
 from lightly.loss import NTXentLoss
+from lightly.models import ResNetGenerator
 from lightly.models.modules import SimCLRProjectionHead
 from lightly.transforms import SimCLRTransform
 from lightly.transforms.utils import IMAGENET_NORMALIZE
@@ -17,8 +18,6 @@ from torch.utils.data import DataLoader, RandomSampler
 from torchvision.transforms.functional import normalize
 
 from manyview.core.hardware import autocast
-
-CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -34,20 +33,26 @@ class SimCLR:
     jitter: float = 0.5
     workers: int = 0
     threads: int = 2
+    resnet: bool = False  # lightly's ResNet-18 for CIFAR-10, in place of `channels`
+    device: str = "cpu"
 
     def backbone(self) -> nn.Module:
+        if self.resnet:
+            return nn.Sequential(*list(ResNetGenerator("resnet-18").children())[:-1])
         layers: list[nn.Module] = []
         for number, (before, after) in enumerate(pairwise((3, *self.channels))):
             pool = [nn.MaxPool2d(2)] if number < 3 else []
             layers += [nn.Conv2d(before, after, 3, padding=1, bias=False), *pool, nn.BatchNorm2d(after), nn.ReLU(True)]
-        return nn.Sequential(*layers).to(memory_format=torch.channels_last)
+        return nn.Sequential(*layers)
 
     def train(self, pixels: np.ndarray, seconds: float, dtype: torch.dtype, seed: int = 0) -> tuple[nn.Module, int]:
         """The backbone after `seconds` of training on decoded images, and how many images it saw."""
         torch.manual_seed(seed)
         images = [Image.fromarray(image) for image in pixels.transpose(0, 2, 3, 1)]
         transform = SimCLRTransform(self.crop, cj_strength=self.jitter, min_scale=self.min_scale, gaussian_blur=0)
-        backbone, head = self.backbone(), SimCLRProjectionHead(self.channels[-1], 512, 128)
+        device = torch.device(self.device)
+        backbone = self.backbone().to(device, memory_format=torch.channels_last)
+        head = SimCLRProjectionHead(self.channels[-1], 512, 128).to(device)
         criterion = NTXentLoss(self.temperature)
         optimizer = torch.optim.AdamW([*backbone.parameters(), *head.parameters()], weight_decay=0.02, fused=True)
 
@@ -55,7 +60,14 @@ class SimCLR:
             return torch.stack([view for side in zip(*map(transform, batch), strict=True) for view in side])
 
         endless = RandomSampler(images, num_samples=1000 * len(images))
-        loader = DataLoader(images, self.batch_size, sampler=endless, collate_fn=collate, num_workers=self.workers)
+        loader = DataLoader(
+            images,
+            self.batch_size,
+            sampler=endless,
+            collate_fn=collate,
+            num_workers=self.workers,
+            pin_memory=device.type == "cuda",
+        )
         threads = torch.get_num_threads()
         torch.set_num_threads(self.threads)
         started, seen = time.perf_counter(), 0
@@ -63,7 +75,8 @@ class SimCLR:
             if (done := (time.perf_counter() - started) / seconds) >= 1:
                 break
             optimizer.param_groups[0]["lr"] = self.rate * min((done + 0.002) / 0.05, (1 - done) / 0.95)
-            with autocast(CPU, dtype):
+            with autocast(device, dtype):
+                both = both.to(device, non_blocking=True)
                 outputs = head(backbone(both.contiguous(memory_format=torch.channels_last)).mean((2, 3)))
             criterion(*outputs.float().chunk(2)).backward()
             optimizer.step()
@@ -78,6 +91,8 @@ def embed(backbone: nn.Module, pixels: np.ndarray) -> np.ndarray:
     """The last map pooled to 2x2, as manyview's is: it probes far better than the usual mean."""
     parts = []
     for part in torch.from_numpy(pixels).split(256):
-        images = normalize(part / 255, **IMAGENET_NORMALIZE).contiguous(memory_format=torch.channels_last)
-        parts.append(adaptive_avg_pool2d(backbone(images), 2).flatten(1))
+        images = normalize(part.to(next(backbone.parameters()).device) / 255, **IMAGENET_NORMALIZE).contiguous(
+            memory_format=torch.channels_last
+        )
+        parts.append(adaptive_avg_pool2d(backbone(images), 2).flatten(1).cpu())
     return torch.cat(parts).numpy()

@@ -158,7 +158,7 @@ def test_a_damaged_or_newer_run_and_the_wrong_kind_of_data_are_named(cli, study_
     cli("fit", *study_files, "--out", "run")
     assert "takes tables" in cli("embed", "run", photos, "--out", "z.npz", code=2).err
     Path("run/weights.safetensors").write_bytes(b"broken")
-    assert "run: cannot be read as a run" in cli("evaluate", "run", *study_files, code=2).err
+    assert "weights.safetensors: cannot be read" in cli("evaluate", "run", *study_files, code=2).err
     Path("run/run.json").write_text('{"format_version": 99}')
     assert "newer manyview" in cli("evaluate", "run", *study_files, code=2).err
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from made import assert_same_embedding, make_pictures, picture_array
 from manyview import CoCoNet, InputError, InputWarning, data, load
-from manyview.data.images import Settings, pixels
+from manyview.data.images import Settings
 
 PICTURES = picture_array(6, 32)
 PLANES = PICTURES.transpose(0, 3, 1, 2)
@@ -101,7 +101,7 @@ def test_class_folders_are_not_taken_for_views(photos):
 
 def test_a_set_larger_than_the_memory_allowed_trains_from_disk(photos, monkeypatch):
     expected = fit(photos).transform(photos)
-    monkeypatch.setattr(pixels, "MOST_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr("manyview.data.images.storage.MOST_BYTES_IN_MEMORY", 1000)
     assert isinstance(read(photos).pixels, np.memmap)
     assert np.array_equal(fit(photos).transform(photos), expected)
 

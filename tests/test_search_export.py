@@ -151,7 +151,7 @@ def test_a_backbones_weights_load_into_timm(tmp_path, name):
 @given(ids=st.lists(st.text("=+-@'\",a0 é\n", min_size=1, max_size=4), min_size=1, max_size=8, unique=True))
 def test_any_id_survives_a_csv_and_none_is_a_formula(tmp_path_factory, ids):
     path, ids = tmp_path_factory.mktemp("csv") / "z.csv", [*ids, "007", "NA", "=1", "'=1"]
-    outputs.write_embedding(path, ids, np.ones((len(ids), 2), np.float32))
+    outputs.write_embedding(path, ids, np.array_split(np.ones((len(ids), 2), np.float32), 2))
     assert list(read_embedding(path).index) == ids
     assert not pd.read_csv(path, converters={"id": str}).id.str.match(r"[=@]|[-+].*[a=]").any()
 

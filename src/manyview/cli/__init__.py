@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from manyview import __version__
+from manyview.cli._processes import check_alone
 from manyview.cli.compare import compare
 from manyview.cli.demo import demo
 from manyview.cli.embed import embed
@@ -18,7 +19,7 @@ from manyview.cli.predict import predict
 from manyview.cli.report import report
 from manyview.cli.reproduce import reproduce
 from manyview.cli.search import search
-from manyview.core.errors import InputError, InputWarning
+from manyview.core.errors import InputError, InputWarning, is_out_of_memory
 
 app = typer.Typer(
     add_completion=False,
@@ -39,9 +40,11 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _program(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
     """Learn one embedding from several views of the same samples, without labels."""
+    check_alone(context.invoked_subcommand)
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *details: Any, **more: Any) -> None:
@@ -56,6 +59,11 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="manyview")
         except InputError as error:
             print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2)
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            print("Error: the memory ran out. Give less data, or lower training.batch_size.", file=sys.stderr)
             sys.exit(2)
         except OSError as error:
             print(f"Error: {error.filename or 'output'}: {error.strerror or error}.", file=sys.stderr)

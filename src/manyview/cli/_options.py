@@ -70,6 +70,10 @@ def column_settings(
     return given({f"data.{key}": value for key, value in options.items()})
 
 
+def outcome(out: Path, claim: Any) -> str:
+    return f"{out} had already finished" if claim.is_finished else f"Saved {out}"
+
+
 def names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",")]
 

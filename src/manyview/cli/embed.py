@@ -1,11 +1,13 @@
 """manyview embed"""
 
+from collections import deque
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from manyview.cli import _options as options
+from manyview.cli._processes import together
 
 
 def embed(
@@ -21,13 +23,17 @@ def embed(
     smiles_column: options.SmilesColumn = None,
 ) -> None:
     """Write each sample's id and embedding to a file."""
+    from manyview.core.processes import by_leader, team
     from manyview.runs import folder, outputs
     from manyview.runs.model import note_skipped
 
-    outputs.check_output(out, outputs.EMBEDDING_ENDINGS, data)
-    model = folder.load(run, device, layer)
-    samples = note_skipped(
-        model.read(data, options.column_settings(id_column, label_column, drop, samples_in, smiles_column))
-    )
-    outputs.write_embedding(out, samples.ids, model.embed(samples), model.digest())
-    print(f"Saved {out}: {len(samples.ids):,} samples, {model.width:,} components.")
+    settings = options.column_settings(id_column, label_column, drop, samples_in, smiles_column)
+    with together(device):
+        by_leader(lambda: outputs.check_output(out, outputs.EMBEDDING_ENDINGS, data))
+        model = folder.load(run, device, layer)
+        samples = note_skipped(model.read(data, settings))
+        parts = model.embed_in_parts(samples)
+        if team.leads:
+            outputs.write_embedding(out, samples.ids, parts, model.digest())
+        deque(parts, maxlen=0)  # the other processes only compute
+        print(f"Saved {out}: {len(samples.ids):,} samples, {model.width:,} components.")

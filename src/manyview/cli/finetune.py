@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from manyview.cli import _options as options
+from manyview.cli._processes import together
 from manyview.core.errors import InputError
 
 
@@ -36,24 +37,21 @@ def finetune(
     settings = options.parse_changes(changes) | options.given({"training.epochs": epochs})
     settings |= options.column_settings(id_column, None if labels else label_column, drop, samples_in, smiles_column)
 
-    from manyview.runs import checkpoints, fitting, folder
+    from manyview.runs import budget, claims, folder
     from manyview.runs.labels import attach_labels
     from manyview.transfer import finetuning
 
     if out.resolve() == run.resolve():
         raise InputError(f"{out}: is the run to start from, and would be lost. Choose another name for --out.")
-    deadline, start = fitting.deadline_for(minutes, settings, started), folder.load(run, device)
-    recipe = finetuning.recipe_for(start, task, settings)
-    request = checkpoints.request_of(recipe, seed=seed, minutes=minutes, start=start.digest())
-    with checkpoints.claimed(out, request, overwrite, resume) as kept:
-        samples = finetuning.read_for(start, recipe, data)
-        attach_labels(samples, None, labels, label_column or [])
-        if kept.is_finished(samples):
-            print(f"{out} has already finished.")
-            return
-        model = finetuning.finetune(start, samples, recipe, seed, device, deadline, True, kept)
-        kept.finish(model)
-    print(
-        f"Saved {out}: {len(samples.taught()):,} labelled samples, {len(samples.class_names())} classes, "
-        f"{model.history.steps:,} steps, {time.perf_counter() - started:.1f} s."
-    )
+    deadline = budget.deadline_for(minutes, settings, started)
+    with together(device):
+        start = folder.load(run, device)
+        recipe = finetuning.recipe_for(start, task, settings)
+        with claims.claimed(out, recipe, overwrite, resume, seed=seed, minutes=minutes, start=start.digest()) as claim:
+            samples = finetuning.read_for(start, recipe, data)
+            attach_labels(samples, None, labels, label_column or [])
+            model = finetuning.finetune(start, samples, recipe, seed, device, deadline, True, claim)
+        print(
+            f"{options.outcome(out, claim)}: {len(samples.taught()):,} labelled samples, {len(samples.class_names())} "
+            f"classes, {model.history.steps:,} steps, {time.perf_counter() - started:.1f} s."
+        )

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from manyview.cli import _options as options
+from manyview.cli._processes import together
 from manyview.core.errors import InputError, note
 
 
@@ -40,28 +41,23 @@ def fit(
     settings |= options.given({"training.epochs": epochs, "data.views": options.names(views)})
 
     from manyview import data as kinds
-    from manyview.runs import checkpoints, fitting
+    from manyview.runs import budget, claims, fitting
     from manyview.runs.model import read_samples
     from manyview.runs.recipe import Recipe
     from manyview.training.tensorboard import TensorBoard
 
-    deadline = fitting.deadline_for(minutes, settings, started)
-    resolved = Recipe.resolve(kinds.kind_of(data, settings), method, recipe, settings)
+    deadline = budget.deadline_for(minutes, settings, started)
     if tensorboard and tensorboard.resolve().is_relative_to(out.resolve()):
         raise InputError(f"{tensorboard}: lies within the run's folder, which must stay empty. Log beside it.")
     callback = TensorBoard(tensorboard) if tensorboard else None
-    request = checkpoints.request_of(resolved, seed=seed, minutes=minutes)
-    with checkpoints.claimed(out, request, overwrite, resume) as kept:
-        samples = read_samples(resolved, data)
-        if kept.is_finished(samples):
-            print(f"{out} has already finished.")
-            return
-        model = fitting.fit(samples, resolved, seed, device, deadline, True, callback=callback, checkpoints=kept)
-        kept.finish(model)
-    if model.history.converged is False:
-        note(fitting.NOT_CONVERGED)
-    count = len(samples.ids) - (samples.held_out.sum() if samples.is_listed and samples.held_out is not None else 0)
-    print(
-        f"Saved {out}: {count:,} samples, views {', '.join(model.views.names)}, "
-        f"{model.history.steps:,} steps, {model.width:,} components, {time.perf_counter() - started:.1f} s."
-    )
+    with together(device):
+        resolved = Recipe.resolve(kinds.kind_of(data, settings), method, recipe, settings)
+        with claims.claimed(out, resolved, overwrite, resume, seed=seed, minutes=minutes) as claim:
+            samples = read_samples(resolved, data).without_listed_tests()
+            model = fitting.fit(samples, resolved, seed, device, deadline, True, callback=callback, claim=claim)
+        if model.history.converged is False:
+            note(fitting.NOT_CONVERGED)
+        print(
+            f"{options.outcome(out, claim)}: {len(samples.ids):,} samples, views {', '.join(model.views.names)}, "
+            f"{model.history.steps:,} steps, {model.width:,} components, {time.perf_counter() - started:.1f} s."
+        )

@@ -24,6 +24,7 @@ class Features(NamedTuple):
 
     low: Tensor
     high: Tensor
+    # A term gets these only if it `needs` them.
     nodes: Tensor | None = None  # of graphs, the states that `low` sums
     stages: Sequence[Tensor] = ()  # of images, every map up to `low`
 
@@ -84,6 +85,7 @@ class Encoder(nn.Module, ABC):
 
     layer: str = "high"
     pretrained: bool = False
+    replayable: bool = False  # see `Term`
     scale_free: bool = False  # whether batch norm follows each filter, so that Muon may rescale it
 
     def __init__(self, settings: Any, shape: Shape) -> None:
@@ -96,6 +98,10 @@ class Encoder(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, inputs: Any) -> Features: ...
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
 
     def embed(self, inputs: Any) -> Tensor:
         """This view's part of the embedding, (n, width)."""
@@ -116,6 +122,11 @@ class TermSettings(Section):
 
 class Term(nn.Module, ABC):
     """One summand of the loss. It raises `InputError` when built for a layout that it cannot serve."""
+
+    needs: tuple[str, ...] = ()  # of the fields of `Features` beyond `low` and `high`
+    # Whether a GPU may record its kernels once and replay them: fixed shapes, no state but tensors changed in place,
+    # no value read by the host, and random numbers only through `hardware.drawn`.
+    replayable: bool = False
 
     def __init__(self, settings: Any, layout: Layout) -> None:
         super().__init__()
@@ -141,6 +152,7 @@ class Source(ABC):
 
     job: "Job"
     paired: bool = False
+    replayable: bool = False  # see `Term`; `index` then comes on the device
     chunk_size: int = 1024
     overview_size: int = 1024
 

@@ -45,13 +45,20 @@ def optional(module: str, extra: str, purpose: str, package: str = "") -> Module
         ) from error
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch reports it as a RuntimeError."""
+    return isinstance(error, MemoryError) or any(
+        words in str(error) for words in ("can't allocate memory", "out of memory")
+    )
+
+
 @contextmanager
-def reading(path: object, form: str) -> Iterator[None]:
+def reading(path: object, form: str, remedy: str = "Check the file, or save it again.") -> Iterator[None]:
     """Name the file when a parser fails: parsers raise errors of every type on damaged input."""
     try:
         yield
-    except (InputError, MemoryError):
-        raise
     except Exception as error:
+        if isinstance(error, InputError) or is_out_of_memory(error):
+            raise
         cause = str(error).strip().rstrip(".") or type(error).__name__
-        raise InputError(f"{path}: cannot be read as {form}: {cause}. Check the file, or save it again.") from error
+        raise InputError(f"{path}: cannot be read as {form}: {cause}. {remedy}") from error

@@ -6,6 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from manyview.core.hardware import drawn
 from manyview.core.layers import perceptron
 
 
@@ -40,7 +41,8 @@ class GraphBatch:
         """Without the other nodes and their edges."""
         whole = keep[self.ends].all(0)
         ends = (keep.cumsum(0) - 1)[self.ends[:, whole]]
-        return replace(self, nodes=self.nodes[keep], owners=self.owners[keep], ends=ends, edges=self.edges[whole])
+        weights = None if self.weights is None else self.weights[whole]
+        return type(self)(self.count, self.nodes[keep], self.owners[keep], ends, self.edges[whole], weights)
 
     def sum(self, values: Tensor) -> Tensor:
         """Of the nodes' values (nodes, width), for each graph."""
@@ -48,7 +50,7 @@ class GraphBatch:
 
     def edge_uniforms(self, generator: torch.Generator) -> Tensor:
         """A random number in [0, 1) for each edge, which is the same in both its directions."""
-        draws = torch.rand(len(self.nodes), generator=generator).to(self.ends.device, non_blocking=True)
+        draws = drawn(torch.rand, len(self.nodes), generator, self.ends.device)
         return draws[self.ends].sum(0) % 1
 
 

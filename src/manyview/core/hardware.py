@@ -1,13 +1,16 @@
-"""The device, and the precision that is fastest on it."""
+"""The device: choosing it and its precision, and keeping a GPU busy."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Literal
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from typing import Literal, TypeVar
 
 import torch
 
 from manyview.core.errors import InputError
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Precision = Literal["auto", "float32", "bfloat16"]
 
 
@@ -35,6 +38,41 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
 
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
+
+
+def exact_convolutions(device: torch.device) -> AbstractContextManager:
+    """By default cuDNN rounds float32 to ten bits, and may sum in another order each time."""
+    if device.type != "cuda":
+        return nullcontext()
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+
+
+@cache
+def constant(values: tuple[float, ...], device: torch.device) -> torch.Tensor:
+    """Copied to a GPU only once, since the host waits for such a copy."""
+    return torch.tensor(values, device=device)
+
+
+def side_by_side(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`job` on each item. In a CUDA graph they run at once, as one job's kernels are too small to fill the GPU."""
+    if not (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()):
+        return list(map(job, items))
+    main, branches, results = torch.cuda.current_stream(), [], []
+    for item in items:
+        branches.append(torch.cuda.Stream())
+        branches[-1].wait_stream(main)
+        with torch.cuda.stream(branches[-1]):
+            results.append(job(item))
+    for branch in branches:
+        main.wait_stream(branch)
+    return results
+
+
+def drawn(
+    draw: Callable[..., torch.Tensor], size: object, generator: torch.Generator, to: torch.device
+) -> torch.Tensor:
+    """`torch.rand` or its like, from a generator on any device."""
+    return draw(size, generator=generator, device=generator.device).to(to, non_blocking=True)
 
 
 @contextmanager

@@ -6,6 +6,10 @@ from itertools import pairwise
 from torch import nn
 
 
+def batch_norms(module: nn.Module) -> list[nn.modules.batchnorm._BatchNorm]:
+    return [layer for layer in module.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)]
+
+
 def perceptron(widths: Sequence[int], normalised: bool = True) -> nn.Sequential:
     """Linear layers from the first width to the last, with ReLU between them, after a batch norm if `normalised`."""
     layers: list[nn.Module] = []

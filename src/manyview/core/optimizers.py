@@ -5,11 +5,17 @@ longer than fitting a small table.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 from torch.optim.sgd import sgd
+
+from manyview.core.hardware import side_by_side
+from manyview.core.processes import average
+
+Rate = Any  # a float, or a tensor where a CUDA graph must read it
 
 
 class Optimizer(nn.Module):
@@ -27,10 +33,11 @@ class Optimizer(nn.Module):
     def minimise(self, loss: Tensor) -> None:
         """Take one step on a loss of these weights alone."""
         loss.backward(inputs=self.weights)
+        average([weight.grad for weight in self.weights if weight.grad is not None])  # or rounding would part them
         self.step()
 
     @torch.no_grad()
-    def step(self, scale: float = 1.0) -> None:
+    def step(self, scale: Rate = 1.0) -> None:
         """Apply the weights' gradients at `scale` times the rate, and clear them."""
         gradients = {n: weight.grad for n, weight in enumerate(self.weights) if weight.grad is not None}
         weights = [self.weights[n] for n in gradients]
@@ -40,14 +47,14 @@ class Optimizer(nn.Module):
         for weight in weights:
             weight.grad = None
 
-    def update(self, weights: list[Tensor], gradients: list[Tensor], state: list[list], rate: float) -> None:
+    def update(self, weights: list[Tensor], gradients: list[Tensor], state: list[list], rate: Rate) -> None:
         raise NotImplementedError
 
 
 class AdamW(Optimizer):
     slots = ("momentum", "square", "count")
 
-    def update(self, weights: list[Tensor], gradients: list[Tensor], state: list[list], rate: float) -> None:
+    def update(self, weights: list[Tensor], gradients: list[Tensor], state: list[list], rate: Rate) -> None:
         means, squares, counts = state
         adamw(
             weights, gradients, means, squares, [], counts, fused=True, amsgrad=False, maximize=False,
@@ -56,7 +63,7 @@ class AdamW(Optimizer):
 
 
 class SGD(Optimizer):
-    def update(self, weights: list[Tensor], gradients: list[Tensor], state: list[list], rate: float) -> None:
+    def update(self, weights: list[Tensor], gradients: list[Tensor], state: list[list], rate: Rate) -> None:
         sgd(
             weights, gradients, state[0] if self.momentum else [None] * len(weights), fused=True, lr=rate,
             momentum=self.momentum, weight_decay=self.decay, dampening=0, nesterov=False, maximize=False,
@@ -73,13 +80,16 @@ class Muon(Optimizer):
         super().__init__(weights, rate, momentum)
         self.dtype = dtype
 
-    def update(self, weights: list[Tensor], gradients: list[Tensor], state: list[list], rate: float) -> None:
-        for weight, gradient, momentum in zip(weights, gradients, state[0], strict=True):
+    def update(self, weights: list[Tensor], gradients: list[Tensor], state: list[list], rate: Rate) -> None:
+        def move(number: int) -> None:
+            weight, gradient, momentum = weights[number], gradients[number], state[0][number]
             momentum.mul_(self.momentum).add_(gradient)
             # Channels last, as the filters are stored, so that flattening copies nothing.
             ahead = gradient.add_(momentum, alpha=self.momentum).movedim(1, -1)
             direction = _orthogonalise(ahead.flatten(1).to(self.dtype)).reshape(ahead.shape).movedim(-1, 1)
-            weight.mul_(len(weight) ** 0.5 / weight.norm()).sub_(direction, alpha=rate)
+            weight.mul_(len(weight) ** 0.5 / weight.norm()).sub_(direction.float().mul_(rate))
+
+        side_by_side(move, range(len(weights)))
 
 
 def _orthogonalise(matrix: Tensor, iterations: int = 3) -> Tensor:

@@ -1,4 +1,4 @@
-"""Reading files on every core."""
+"""Reading files on every core, and under torchrun on every process."""
 
 import gc
 import multiprocessing
@@ -6,32 +6,38 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+from manyview.core.processes import dealt, team
 
 Result = TypeVar("Result")
+Workers = Literal["forks", "threads", "none"]
 MOST_WORKERS = 16
 _inherited: dict[str, Callable[[range], Any]] = {}
 
 
-def in_chunks(
-    job: Callable[[range], Result], count: int, size: int, parallel: bool = True, fork: bool = True
-) -> Iterator[Result]:
-    """`job` on each run of `size` numbers below `count`, in order. To `fork`, it must use no library's threads."""
+def in_chunks(job: Callable[[range], Result], count: int, size: int, workers: Workers = "forks") -> Iterator[Result]:
+    """`job` on each run of `size` numbers below `count`, in order. In forks, it must use no library's threads."""
     chunks = [range(start, min(count, start + size)) for start in range(0, count, size)]
+    return dealt(chunks, partial(_on_every_core, job, workers))
+
+
+def _on_every_core(job: Callable[[range], Result], workers: Workers, chunks: Sequence[range]) -> Iterator[Result]:
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    workers = min(cores, MOST_WORKERS, len(chunks))
-    if workers < 2 or not parallel:
+    count = min(cores // team.local_size, MOST_WORKERS, len(chunks))
+    if count < 2 or workers == "none":
         yield from map(job, chunks)
         return
     pool: Executor
     # Readers hold the interpreter's lock, so they need processes. Only forked ones start without importing anew.
-    if fork and sys.platform == "linux" and not multiprocessing.current_process().daemon:
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (job,))
+    if workers == "forks" and sys.platform == "linux" and not multiprocessing.current_process().daemon:
+        pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _start_worker, (job,))
         job = _run_inherited
     else:
-        pool = ThreadPoolExecutor(workers)
+        pool = ThreadPoolExecutor(count)
     # Workers then neither scan nor free the objects that they inherit. Scanning alone would double RDKit's time.
     gc.freeze()
     try:

@@ -58,7 +58,7 @@ class Samples:
         raise NotImplementedError
 
     def arrays(self) -> Iterable[np.ndarray]:
-        """All of the content's numbers."""
+        """All of the content's numbers, in parts that are small enough to copy."""
         raise NotImplementedError
 
     def fingerprint(self) -> str:
@@ -80,7 +80,7 @@ class Samples:
 
     def take(self, rows: np.ndarray) -> Self:
         """The samples at these positions."""
-        if np.array_equal(rows, np.arange(len(self.ids))):
+        if len(rows) == len(self.ids) and np.array_equal(rows, np.arange(len(rows))):
             return self
         arrays = {name: array[rows] for name in ("labels", "held_out") if (array := getattr(self, name)) is not None}
         boxes = [self.boxes[row] for row in rows] if self.boxes else []
@@ -106,6 +106,10 @@ class Samples:
     def taught(self) -> np.ndarray:
         """The positions of the samples that fine-tuning learns from."""
         return np.flatnonzero(self.labelled() & (~np.asarray(self.held_out) if self.has_own_split() else True))
+
+    def without_listed_tests(self) -> Self:
+        """The samples that `fit` learns from."""
+        return self.take(np.flatnonzero(~self.held_out)) if self.is_listed and self.held_out is not None else self
 
     def class_names(self) -> list[str]:
         """In the order of their numbers."""

@@ -53,7 +53,7 @@ class MapViews(Views):
 
     def _embed(self, samples: Any, encoders: Sequence[Encoder]) -> tuple[np.ndarray, dict[str, int]]:
         """The views' embeddings side by side, and their widths."""
-        source = self.source(samples, None, Job(0, next(encoders[0].parameters()).device))
+        source = self.source(samples, None, Job(0, encoders[0].device))
         centre = torch.from_numpy(self.centres[encoders[0].layer])
         embedding = torch.empty(len(source), len(centre))
         for rows, inputs in self._batches(source, torch.arange(len(source)), encoders):

@@ -26,7 +26,7 @@ class Settings(ConvolutionalSettings):
 
 
 class HalfAlexNet(Convolutional):
-    scale_free = True
+    scale_free = replayable = True
 
     def __init__(self, settings: Settings, shape: Shape) -> None:
         super().__init__(settings, shape)

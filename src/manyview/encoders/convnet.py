@@ -59,7 +59,7 @@ class Residual(nn.Sequential):
 
 
 class ConvNet(Convolutional):
-    scale_free = True
+    scale_free = replayable = True
 
     def __init__(self, settings: Settings, shape: Shape) -> None:
         super().__init__(settings, shape)

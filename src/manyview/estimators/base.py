@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples
 from manyview.data.tables.inputs.sources import holds_views
-from manyview.estimators.groups import resolve_groups, split_by_name, split_matrix
+from manyview.estimators.groups import Groups, resolve_groups, split_by_name, split_matrix
 from manyview.runs.model import note_skipped
 
 
 class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
     views: Any
-
-    @abstractmethod
-    def _fit(self, data: Any) -> None: ...
+    column_groups_: Groups | None  # set last by `fit`
 
     @abstractmethod
     def _read(self, data: Any) -> Samples: ...
@@ -32,8 +30,8 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     @abstractmethod
     def _embed_views(self, samples: Any) -> dict[str, np.ndarray]: ...
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the views in `X`. `y` is never used."""
+    def _begin(self, X: Any) -> tuple[Any, Groups | None]:
+        """Forget any earlier fit. Returns the views, and the groups of columns that they were cut from."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         groups = None
@@ -41,9 +39,7 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             X = self._validate(X, reset=True)
             groups = resolve_groups(self.views, self.n_features_in_, getattr(self, "feature_names_in_", None))
             X = split_matrix(X, groups)
-        self._fit(X)
-        self.column_groups_ = groups
-        return self
+        return X, groups
 
     def transform(self, X: Any) -> np.ndarray:
         """The fused embedding, with one row for each sample in order, from any subset of the views."""

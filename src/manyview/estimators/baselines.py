@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -40,8 +40,12 @@ class ClosedForm(MultiViewEstimator):
     @abstractmethod
     def _solve(self, views: Views) -> Views: ...
 
-    def _fit(self, data: Any) -> None:
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the views in `X`. `y` is never used."""
+        data, groups = self._begin(X)
         self._fit_samples(note_skipped(kinds.read("tables", data, Settings(views=tuple(self._view_selection())))))
+        self.column_groups_ = groups
+        return self
 
     def fitted_on(self, samples: Samples) -> "_OnSamples":
         """For comparisons, which have read the data already."""

@@ -9,7 +9,7 @@ import pandas as pd
 from manyview.core.errors import InputError
 from manyview.estimators.coconet import CoCoNet
 from manyview.estimators.trained import TrainedEstimator
-from manyview.runs import fitting, folder
+from manyview.runs import budget, claims, folder
 from manyview.runs.labels import with_labels
 from manyview.runs.model import note_skipped
 from manyview.transfer import finetuning, predicting
@@ -26,7 +26,7 @@ class Finetuned(CoCoNet):
     def classes_(self) -> list[str]:
         return list(self.model_.recipe.terms[finetuning.TERMS[self.model_.recipe.method]].classes)
 
-    def fit(self, X: Any, y: Any = None) -> Any:
+    def fit(self, X: Any, y: Any = None, **folder: Any) -> Any:
         raise InputError("A fine-tuned model is made by `finetune`. To train it further, pass it to that.")
 
     def predict(self, X: Any) -> pd.DataFrame:
@@ -50,6 +50,9 @@ def finetune(
     random_state: int = 0,
     device: str = "auto",
     verbose: bool = True,
+    out: str | Path | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
 ) -> Finetuned:
     """Train a copy of a fitted model, or of a run folder, on the samples of `X` that have labels.
 
@@ -57,6 +60,7 @@ def finetune(
         y: A label for each sample, with None or NaN where it has none. By default those that come with the data.
         task: "classify", or "detect" for a folder with Pascal VOC or COCO boxes.
         settings, epochs, minutes, random_state, device, verbose: As in `CoCoNet`.
+        out, resume, overwrite: As in `CoCoNet.fit`.
     """
     started = time.perf_counter()
     start = (
@@ -65,10 +69,12 @@ def finetune(
         else CoCoNet._from_model(folder.load(Path(model).expanduser(), device), device)
     )
     settings = (settings or {}) | ({} if epochs is None else {"training.epochs": epochs})
-    deadline = fitting.deadline_for(minutes, settings, started)
+    deadline = budget.deadline_for(minutes, settings, started)
     recipe = finetuning.recipe_for(start.fitted_model(), task, settings)
     samples = (
         start._labelled(X, y) if start.column_groups_ else with_labels(finetuning.read_for(start.model_, recipe, X), y)
     )
-    tuned = finetuning.finetune(start.model_, samples, recipe, random_state, device, deadline, verbose)
+    options = {"seed": random_state, "minutes": minutes, "start": start.model_.digest()}
+    with claims.claimed(out, recipe, overwrite, resume, **options) as claim:
+        tuned = finetuning.finetune(start.model_, samples, recipe, random_state, device, deadline, verbose, claim)
     return Finetuned._from_model(tuned, device)

@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from manyview import data as kinds
 from manyview.core.samples import Samples
 from manyview.estimators.base import MultiViewEstimator
-from manyview.runs import fitting, folder
+from manyview.estimators.groups import Groups
+from manyview.runs import budget, claims, fitting, folder
 from manyview.runs.labels import with_labels
 from manyview.runs.model import Model, note_skipped, read_samples
 from manyview.runs.recipe import Recipe
@@ -44,29 +45,51 @@ class TrainedEstimator(MultiViewEstimator):
         """The settings that have parameters of their own; None leaves one to the recipe."""
         return {"training.epochs": self.epochs, "data.views": self._view_selection() or None}
 
-    def _fit(self, data: Any) -> None:
-        started = time.perf_counter()
+    def fit(
+        self, X: Any, y: Any = None, *, out: str | Path | None = None, resume: bool = False, overwrite: bool = False
+    ) -> Self:
+        """Learn from the views in `X`. `y` is never used.
+
+        Args:
+            out: A run folder to keep checkpoints in, and to save the model to.
+            resume: Whether to go on from that folder's checkpoint, or to open its finished run.
+            overwrite: Whether to replace an earlier run there.
+        """
+        started, (data, groups), seed = time.perf_counter(), self._begin(X), self._seed()
         named = {key: value for key, value in self._named_settings().items() if value is not None}
         settings = {key: np.asarray(value).tolist() for key, value in {**(self.settings or {}), **named}.items()}
-        deadline = fitting.deadline_for(self.minutes, settings, started)
+        deadline = budget.deadline_for(self.minutes, settings, started)
         recipe = Recipe.resolve(self._kind(data), self.method, self.recipe, settings)
-        samples = read_samples(recipe, data)
-        self._adopt(
-            fitting.fit(samples, recipe, self._seed(), self.device, deadline, self.verbose, callback=self.callback)
-        )
-        if self.model_.history.converged is False:
-            warnings.warn(fitting.NOT_CONVERGED, ConvergenceWarning, stacklevel=3)
+        with claims.claimed(out, recipe, overwrite, resume, seed=seed, minutes=self.minutes) as claim:
+            options = {"callback": self.callback, "claim": claim, "interface": self._interface(groups)}
+            model = fitting.fit(
+                read_samples(recipe, data), recipe, seed, self.device, deadline, self.verbose, **options
+            )
+        if model.history.converged is False:
+            warnings.warn(fitting.NOT_CONVERGED, ConvergenceWarning, stacklevel=2)
+        return self._adopt(model)
+
+    def _interface(self, groups: Groups | None) -> dict[str, Any]:
+        """What the run must keep of the matrix that its views were cut from."""
+        names = getattr(self, "feature_names_in_", [])
+        return {"column_groups": groups, "width": self.n_features_in_, "names": list(names) or None} if groups else {}
 
     def _seed(self) -> int:
         generator = check_random_state(self.random_state)
         return int(self.random_state if isinstance(self.random_state, Integral) else generator.randint(2**31))
 
-    def _adopt(self, model: Model) -> None:
+    def _adopt(self, model: Model) -> Self:
         self.model_ = model
         self.view_names_ = model.views.names
         self.n_iter_ = model.history.steps
         self.history_ = pd.DataFrame(model.history.log)
         self._n_features_out = model.width
+        self.column_groups_ = model.interface.get("column_groups")
+        if self.column_groups_:
+            self.n_features_in_ = model.interface["width"]
+            if model.interface["names"]:
+                self.feature_names_in_ = np.array(model.interface["names"], object)
+        return self
 
     def _read(self, data: Any) -> Samples:
         return self.model_.read(data)
@@ -128,26 +151,10 @@ class TrainedEstimator(MultiViewEstimator):
         folder.save(self.fitted_model(), Path(path).expanduser(), overwrite)
 
     def fitted_model(self) -> Model:
-        """The model within, which then knows the estimator's groups of columns too."""
         check_is_fitted(self, "column_groups_")
-        if self.column_groups_ is not None:
-            names = getattr(self, "feature_names_in_", None)
-            self.model_.interface = {
-                "column_groups": self.column_groups_,
-                "width": self.n_features_in_,
-                "names": None if names is None else list(names),
-            }
         return self.model_
 
     @classmethod
     def _from_model(cls, model: Model, device: str) -> Self:
-        groups = model.interface.get("column_groups")
-        recipe = {"extends": "none", **model.recipe.table()}
-        self = cls().set_params(views=groups, recipe=recipe, random_state=model.seed, device=device)
-        self._adopt(model)
-        self.column_groups_ = groups
-        if groups:
-            self.n_features_in_ = model.interface["width"]
-            if model.interface["names"]:
-                self.feature_names_in_ = np.array(model.interface["names"], object)
-        return self
+        groups, recipe = model.interface.get("column_groups"), {"extends": "none", **model.recipe.table()}
+        return cls().set_params(views=groups, recipe=recipe, random_state=model.seed, device=device)._adopt(model)

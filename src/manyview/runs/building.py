@@ -8,13 +8,14 @@ import torch
 from torch import nn
 
 from manyview.core.contracts import UNLABELLED, Batch, Encoder, Features, Job, Layout, Shape, Source, Views
-from manyview.core.errors import InputError
-from manyview.core.hardware import seeded
+from manyview.core.errors import InputError, is_out_of_memory
+from manyview.core.hardware import exact_convolutions, seeded
 from manyview.core.samples import Samples
 from manyview.data import kind_module
 from manyview.evaluation.targets import task_of
 from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
+from manyview.training.footprint import steps_must_fit, weights_must_fit
 from manyview.training.schedule import Schedule
 from manyview.training.trainer import Trainer
 
@@ -63,17 +64,20 @@ def build_trainer(
     rows: torch.Tensor | None = None,
 ) -> Trainer:
     """With new encoders, or copies of those of `start`. It trains on all the samples, or on these `rows`."""
-    device = overview.index.device
-    with seeded(seed), torch.no_grad():
+    device, schedule = (
+        source.job.device,
+        Schedule(recipe.training, len(source) if rows is None else len(rows), seed, rows),
+    )
+    with seeded(seed), torch.no_grad(), exact_convolutions(device), weights_must_fit(device):
         encoders = [encoder.to(device).eval() for encoder in recipe.build_encoders(views.shapes)]
         if start is None:
             type(encoders[0]).start(encoders, overview)
         else:
             nn.ModuleList(encoders).load_state_dict(nn.ModuleList(start.encoders).state_dict())
         example = source.batch(torch.arange(2) if rows is None else rows[:2], torch.Generator().manual_seed(seed))
-        layout = replace(layout_of(encoders, views, example, source), classes=classes)
+        with steps_must_fit(schedule, len(example.index), device):
+            layout = replace(layout_of(encoders, views, example, source), classes=classes)
         terms = {name: term.to(device) for name, term in recipe.build_terms(layout).items()}
-    schedule = Schedule(recipe.training, len(source) if rows is None else len(rows), seed, rows)
     return Trainer([encoder.train() for encoder in encoders], terms, source, schedule)
 
 
@@ -92,6 +96,8 @@ def _try_out(encoder: Encoder, inputs: Any, shape: Shape) -> Features:
     try:
         return encoder(inputs)
     except (RuntimeError, AssertionError) as error:
+        if is_out_of_memory(error):
+            raise
         raise InputError(
             f"The encoder cannot take views of the shape {shape}: {error}. Choose another, or larger crops."
         ) from error

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ CONFIG, WEIGHTS, STATE, METRICS = "run.json", "weights.safetensors", "state.safe
 CHECKPOINT = "checkpoint.safetensors"
 # A new run's files arrive here in one rename, and count from then on. They are then moved up one by one.
 INCOMING = ".incoming"
+DAMAGED = "The run is damaged: copy it again from where it was made, or fit it anew."
 
 
 def _file(folder: Path, name: str) -> Path:
@@ -63,22 +64,28 @@ def tidy(folder: Path) -> None:
         (folder / INCOMING).rmdir()
 
 
+def record_of(recipe: Recipe, request: Mapping[str, Any] | None) -> dict[str, Any]:
+    """What a checkpoint and a finished run both say of themselves."""
+    names = {"format_version": FORMAT_VERSION, "kind": recipe.kind, "method": recipe.method}
+    return {**names, "recipe": recipe.table(), "request": request}
+
+
+def recipe_of(record: Mapping[str, Any]) -> Recipe:
+    return Recipe.from_table(record["kind"], record["method"], record["recipe"], foreign=record["recipe"]["terms"])
+
+
 def save(model: Model, folder: Path, overwrite: bool = False, request: Mapping[str, Any] | None = None) -> None:
     check_free(folder, overwrite)
     description, arrays = model.views.state()
     libraries = {name: version(name) for name in ("torch", "numpy", "scipy", "pandas", "pillow")}
     config = {
-        "format_version": FORMAT_VERSION,
+        **record_of(model.recipe, request),
         "versions": {"manyview": __version__, **libraries},
-        "kind": model.recipe.kind,
-        "method": model.recipe.method,
         "seed": model.seed,
         "steps": model.history.steps,
         "trained_on": model.trained_on,
         "converged": model.history.converged,
-        "recipe": model.recipe.table(),
         "views": description,
-        "request": request,
         "interface": model.interface,
     }
     weights = nn.ModuleList(model.encoders).state_dict(prefix="encoders.")
@@ -99,9 +106,17 @@ def write_tensors(tensors: Mapping[str, torch.Tensor], path: Path, metadata: dic
     path.write_bytes(serialise(copies, metadata))
 
 
-def check_version(config: Mapping[str, Any], origin: Path) -> None:
-    if config["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{origin}: was saved by a newer manyview. Upgrade manyview to open it.")
+def checked_version(record: dict[str, Any], origin: Path) -> dict[str, Any]:
+    if (saved := record["format_version"]) > FORMAT_VERSION:
+        raise InputError(
+            f"{origin}: was saved by a newer manyview (format {saved}, not {FORMAT_VERSION}). Upgrade to open it."
+        )
+    return record
+
+
+def _read(folder: Path, name: str, parse: Callable[[Path], Any]) -> Any:
+    with reading(folder / name, "part of a run", DAMAGED):
+        return parse(_file(folder, name))
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -109,31 +124,23 @@ def read_config(folder: Path) -> dict[str, Any]:
         if (folder / CHECKPOINT).is_file():
             raise InputError(f"{folder}: its run has not finished. Run its command again with --resume.")
         raise InputError(f"{folder}: not a run, as it has no {CONFIG}. Give a folder made by `fit` or `save`.")
-    with reading(folder, "a run"):
-        config = json.loads(_file(folder, CONFIG).read_text())
-        check_version(config, folder)
-    return config
+    return _read(folder, CONFIG, lambda file: checked_version(json.loads(file.read_text()), folder))
 
 
 def load(folder: Path, device: str = "auto", layer: str | None = None) -> Model:
     config, target = read_config(folder), choose_device(device)
-    with reading(folder, "a run"):
-        recipe = Recipe.from_table(
-            config["kind"], config["method"], config["recipe"], foreign=config["recipe"]["terms"]
-        )
+    weights, state = (_read(folder, name, load_file) for name in (WEIGHTS, STATE))
+    log = _read(folder, METRICS, lambda file: list(map(json.loads, file.read_text().splitlines())))
+    with reading(folder, "a run", DAMAGED):
+        recipe = recipe_of(config)
         if layer is not None:
             if not hasattr(recipe.encoder, "layer"):
                 raise InputError(f"{folder}: its {recipe.encoder_kind} encoder has no layers to choose. Name none.")
             recipe = recipe.changed({"encoder.layer": layer})
-        weights = load_file(_file(folder, WEIGHTS))
         arrays = {name: tensor.numpy() for name, tensor in under("views.", weights).items()}
         views = kind_module(recipe.kind).VIEWS.restore(config["views"], arrays)
         with seeded(0):
             encoders = recipe.build_encoders(views.shapes)
         nn.ModuleList(encoders).to(target).eval().load_state_dict(under("encoders.", weights))
-        log = [json.loads(line) for line in _file(folder, METRICS).read_text().splitlines()]
         history = History(config["steps"], config["converged"], log)
-        state = load_file(_file(folder, STATE))
-        return Model(
-            recipe, views, encoders, config["seed"], history, state, config.get("trained_on", ""), config["interface"]
-        )
+        return Model(recipe, views, encoders, config["seed"], history, state, config["trained_on"], config["interface"])

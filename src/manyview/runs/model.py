@@ -1,7 +1,7 @@
 """The one model class: a recipe, its fitted views, and an encoder for each."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,9 +12,15 @@ from manyview import data
 from manyview.core.contracts import Encoder, Views
 from manyview.core.errors import examples, note
 from manyview.core.files import digest
+from manyview.core.hardware import exact_convolutions
+from manyview.core.memory import require_memory
+from manyview.core.processes import check_same, dealt, team
 from manyview.core.samples import Samples
 from manyview.runs.recipe import Recipe
 from manyview.training.loop import History
+
+LEARNED = "learned"  # in the training state: the marks of the samples that were fine-tuned on
+EMBEDDED_AT_ONCE = 4096
 
 
 @dataclass
@@ -53,11 +59,25 @@ class Model:
 
     @torch.no_grad()
     def embed(self, samples: Samples) -> np.ndarray:
-        return self.views.embed(samples, self.encoders)
+        require_memory(
+            4 * len(samples.ids) * self.width, "The embedding", "Use `manyview embed`, which writes it in parts."
+        )
+        with exact_convolutions(self.encoders[0].device):
+            return self.views.embed(samples, self.encoders)
+
+    def embed_in_parts(self, samples: Samples) -> Iterator[np.ndarray]:
+        """The embedding's rows in order. Under torchrun, each process computes its share of them."""
+        count = len(samples.ids)
+        if team.is_joined:
+            check_same((self.digest(), samples.digest(range(count))), "runs or samples")
+        size = min(EMBEDDED_AT_ONCE, -(-count // team.size))
+        parts = np.split(np.arange(count), range(size, count, size))
+        return dealt(parts, lambda own: (self.embed(samples.take(rows)) for rows in own))
 
     @torch.no_grad()
     def embed_views(self, samples: Samples) -> dict[str, np.ndarray]:
-        return self.views.embed_views(samples, self.encoders)
+        with exact_convolutions(self.encoders[0].device):
+            return self.views.embed_views(samples, self.encoders)
 
 
 def under(prefix: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:

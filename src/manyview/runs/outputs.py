@@ -3,9 +3,10 @@
 import csv
 import re
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,10 +54,20 @@ def _as_text(cells: list[str]) -> list[str]:
     return [f"'{cell}" if FORMULA.match(cell) else cell for cell in cells]
 
 
-def write_embedding(path: Path, ids: Sequence[Any], embedding: np.ndarray, run: str = "") -> None:
-    """`run` is the model's digest, which a CSV has no place for."""
+class _Embedding(NamedTuple):
+    ids: list[str]
+    width: int
+    parts: Iterator[np.ndarray]
+    run: str
+
+
+def write_embedding(path: Path, ids: Sequence[Any], parts: Iterable[np.ndarray], run: str = "") -> None:
+    """From runs of rows, one at a time. `run` is the model's digest, which a CSV has no place for."""
+    first = next(parts := iter(parts))
     with staged(path) as draft:
-        _WRITERS[path.suffix.lower()](draft, list(map(str, ids)), embedding, run)
+        _WRITERS[path.suffix.lower()](
+            draft, _Embedding(list(map(str, ids)), first.shape[1], chain([first], parts), run)
+        )
 
 
 def is_embedding(path: Path) -> bool:
@@ -66,10 +77,8 @@ def is_embedding(path: Path) -> bool:
         return False
     with reading(path, f"a {ending} file"):
         if ending == ".parquet":
-            return optional("pyarrow.parquet", "tables", "Reading Parquet", "pyarrow").read_schema(path).names[:2] == [
-                "id",
-                "z0",
-            ]
+            names = optional("pyarrow.parquet", "tables", "Reading Parquet", "pyarrow").read_schema(path).names
+            return names[:2] == ["id", "z0"]
         with path.open("rb") as file:
             return ending == ".npz" or bool(re.match(rb"id,z0\b", file.read(6)))
 
@@ -81,41 +90,56 @@ def read_embedding(path: str | Path) -> pd.DataFrame:
         if path.suffix.lower() == ".npz":
             with np.load(path) as arrays:
                 ids, values, run = arrays["ids"], arrays["embeddings"], arrays.zip.comment.decode()
-            frame = pd.DataFrame(values, pd.Index(ids, name="id"), _headings(values), copy=False)
+            frame = pd.DataFrame(values, pd.Index(ids, name="id"), _headings(values.shape[1]), copy=False)
             frame.attrs["run"] = run
             return frame
         if path.suffix.lower() == ".parquet":
-            return pd.read_parquet(path).set_index("id")
+            import pyarrow.parquet
+
+            table = pyarrow.parquet.read_table(path)
+            frame = table.to_pandas().set_index("id")
+            frame.attrs["run"] = (table.schema.metadata or {}).get(b"run", b"").decode()
+            return frame
         frame = pd.read_csv(path, converters={"id": lambda text: text[bool(text[:1] == "'" and FORMULA.match(text)) :]})
         return frame.set_index("id").astype(np.float32)
 
 
-def _headings(embedding: np.ndarray) -> list[str]:
-    return [f"z{number}" for number in range(embedding.shape[1])]
+def _headings(width: int) -> list[str]:
+    return [f"z{number}" for number in range(width)]
 
 
-def _write_npz(path: Path, ids: list[str], embedding: np.ndarray, run: str) -> None:
-    with path.open("wb") as file:
-        np.savez(file, ids=np.array(ids, str), embeddings=embedding)
-    with zipfile.ZipFile(path, "a") as archive:
-        archive.comment = run.encode()
+def _write_npz(path: Path, embedding: _Embedding) -> None:
+    header = {"descr": "<f4", "fortran_order": False, "shape": (len(embedding.ids), embedding.width)}
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.comment = embedding.run.encode()
+        with archive.open("ids.npy", "w", force_zip64=True) as file:
+            np.save(file, np.array(embedding.ids, str))
+        with archive.open("embeddings.npy", "w", force_zip64=True) as file:
+            np.lib.format.write_array_header_1_0(file, header)
+            for part in embedding.parts:
+                file.write(np.ascontiguousarray(part, "<f4").data)
 
 
-def _write_csv(path: Path, ids: list[str], embedding: np.ndarray, run: str) -> None:
-    numbers = ",%.9g" * embedding.shape[1] + "\n"  # nine digits hold a float32 exactly
+def _write_csv(path: Path, embedding: _Embedding) -> None:
+    numbers = ",%.9g" * embedding.width + "\n"  # nine digits hold a float32 exactly
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(["id", *_headings(embedding)]) + "\n")
+        file.write(",".join(["id", *_headings(embedding.width)]) + "\n")
         quoted = csv.writer(file, lineterminator="", quoting=csv.QUOTE_ALL)
-        for id_, row in zip(_as_text(ids), embedding, strict=True):
+        for id_, row in zip(_as_text(embedding.ids), chain.from_iterable(embedding.parts), strict=True):
             quoted.writerow([id_])
             file.write(numbers % tuple(row.tolist()))
 
 
-def _write_parquet(path: Path, ids: list[str], embedding: np.ndarray, run: str) -> None:
-    frame = pd.DataFrame(embedding, columns=_headings(embedding), copy=False)
-    frame.insert(0, "id", ids)
-    frame.attrs["run"] = run
-    frame.to_parquet(path, index=False)
+def _write_parquet(path: Path, embedding: _Embedding) -> None:
+    import pyarrow.parquet
+
+    fields = {"id": pyarrow.string(), **dict.fromkeys(_headings(embedding.width), pyarrow.float32())}
+    schema, start = pyarrow.schema(fields, {"run": embedding.run}), 0
+    # Neither would shrink such numbers, and both take time.
+    with pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=False, write_statistics=False) as writer:
+        for part in embedding.parts:
+            writer.write(pyarrow.table([embedding.ids[start : start + len(part)], *part.T.copy()], schema=schema))
+            start += len(part)
 
 
 _WRITERS = {".npz": _write_npz, ".csv": _write_csv, ".parquet": _write_parquet}

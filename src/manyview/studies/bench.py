@@ -15,7 +15,7 @@ from manyview.estimators.baselines import CLOSED_FORMS
 from manyview.estimators.mfetch import MFETCH
 from manyview.evaluation.splits import quarter_out
 from manyview.evaluation.structure import label_free_scores
-from manyview.runs import controls, fitting, folder, scoring
+from manyview.runs import budget, controls, fitting, folder, scoring
 from manyview.runs.building import Setup
 from manyview.runs.labels import attach_labels, with_labels
 from manyview.runs.model import Model, note_skipped, read_samples
@@ -119,7 +119,7 @@ class Bench:
             return controls.untrained(samples, recipe, trial.seed, self.device)
         if self.is_closed_form(trial.method):
             return CLOSED_FORMS[trial.method](recipe.encoder.n_components).fitted_on(samples)
-        deadline = fitting.deadline_for(self.study.minutes, self.study.settings_of(trial.point), time.perf_counter())
+        deadline = budget.deadline_for(self.study.minutes, self.study.settings_of(trial.point), time.perf_counter())
         return fitting.fit(samples, recipe, trial.seed, self.device, deadline)
 
     def _plot(self, model: Model, samples: Samples, out: Path) -> None:
@@ -141,7 +141,7 @@ class Bench:
             return {"top1": scores["linear_accuracy"], "macro_f1": scores["linear_macro_f1"]}
         recipe = finetuning.recipe_for(model, str(self.study.finetune), self.study.settings_of(trial.point, True))
         samples = protocol.samples if recipe.kind == self.kind else finetuning.read_for(model, recipe, self.data)
-        deadline = fitting.deadline_for(self.study.minutes, (), time.perf_counter())
+        deadline = budget.deadline_for(self.study.minutes, (), time.perf_counter())
         tuned = finetuning.finetune(
             model, share_of(samples, self.study.label_share, trial.seed), recipe, trial.seed, self.device, deadline
         )

@@ -20,7 +20,7 @@ from manyview import data as kinds
 from manyview.core.errors import InputError, InputWarning, note
 from manyview.core.files import check_writable, digest, staged
 from manyview.core.settings import check
-from manyview.runs import fitting, outputs
+from manyview.runs import budget, outputs
 from manyview.runs.controls import WIDEST
 from manyview.runs.recipe import Recipe
 from manyview.studies import summary
@@ -112,7 +112,7 @@ def plan(bench: Bench) -> list[tuple[Trial, Recipe]]:
         raise InputError(f"{min(twice)} is both set and swept. Leave out one.")
     trials = [(trial, bench.recipe(trial)) for trial in bench.study.trials()]
     for trial, _ in trials:
-        fitting.deadline_for(bench.study.minutes, bench.study.settings_of(trial.point), 0)
+        budget.deadline_for(bench.study.minutes, bench.study.settings_of(trial.point), 0)
     bench.samples(trials[0][1])
     return trials
 

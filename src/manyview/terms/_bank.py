@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from manyview.core.contracts import Layout, Step, TermSettings
+from manyview.core.hardware import drawn
+from manyview.core.memory import require_memory
 from manyview.core.settings import Fraction, Positive, Whole
 
 
@@ -24,6 +26,7 @@ class MemoryBank(nn.Module):
         self.settings = settings
         size = layout.samples if settings.negatives else 0
         self.drawn_samples = -(-settings.negatives // math.prod(leading))  # each gives a row for each view
+        require_memory(8 * math.prod(leading) * size * layout.width, "The memory bank", "Set negatives to 0.")
         self.register_buffer("rows", normalize(torch.randn(*leading, size, layout.width), dim=-1))
 
     @torch.no_grad()
@@ -35,9 +38,8 @@ class MemoryBank(nn.Module):
         if not self.settings.negatives:
             return None, None
         index = step.batch.index
-        drawn = torch.randperm(self.rows.shape[-2], generator=step.generator)[: self.drawn_samples]
-        drawn = drawn.to(index.device, non_blocking=True)
-        negatives = self.rows[..., drawn, :]
+        chosen = drawn(torch.randperm, self.rows.shape[-2], step.generator, index.device)[: self.drawn_samples]
+        negatives = self.rows[..., chosen, :]
         blend = normalize(features, dim=-1).lerp(self.rows[..., index, :], self.settings.momentum)
         self.rows[..., index, :] = normalize(blend, dim=-1)
-        return negatives, index[:, None] == drawn
+        return negatives, index[:, None] == chosen

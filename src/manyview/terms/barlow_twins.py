@@ -13,6 +13,8 @@ class Settings(PairSettings):
 
 
 class BarlowTwins(PairTerm):
+    replayable = True
+
     def compare(self, pair: Pair, step: Step) -> Tensor:
         return barlow_twins(pair.anchors, pair.positives, self.settings.off_diagonal)
 

@@ -19,6 +19,8 @@ class Settings(BankSettings):
 
 
 class Complementarity(Term):
+    replayable = True
+
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
         low_width = sum(math.prod(self._reduce(torch.zeros(1, *shape)).shape) for shape in layout.low)

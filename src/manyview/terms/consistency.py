@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from manyview.core.contracts import Layout, Step, Term, TermSettings
+from manyview.core.hardware import drawn
 from manyview.core.optimizers import AdamW
 from manyview.core.settings import Count, NonNegative, Positive, Whole
 from manyview.losses import gaussian_kl, gradient_penalty, sliced_wasserstein
@@ -26,6 +27,8 @@ class Settings(TermSettings):
 
 
 class Consistency(Term):
+    replayable = True
+
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
         self.pairs = list(combinations(range(len(layout.inputs)), 2))
@@ -47,7 +50,7 @@ class Consistency(Term):
 
     def _penalty(self, step: Step) -> Tensor:
         views = step.high
-        blend = torch.rand(views.shape[1], 1, generator=step.generator).to(views.device, non_blocking=True)
+        blend = drawn(torch.rand, (views.shape[1], 1), step.generator, views.device)
         penalties = [
             gradient_penalty(lambda rows, n=number: self.critic(rows)[:, n], views[first], views[second], blend)  # type: ignore[misc]
             for number, (first, second) in enumerate(self.pairs)
@@ -69,8 +72,7 @@ class Consistency(Term):
 
     def _directions(self, step: Step) -> Tensor:
         high = step.features[0].high
-        directions = torch.randn(high.shape[1], self.settings.slices, generator=step.generator)
-        return normalize(directions, dim=0).to(high.device, non_blocking=True)
+        return normalize(drawn(torch.randn, (high.shape[1], self.settings.slices), step.generator, high.device), dim=0)
 
 
 TERM = Consistency

@@ -8,6 +8,8 @@ from manyview.terms._bank import BankSettings, MemoryBank
 
 
 class CrossView(Term):
+    replayable = True
+
     def __init__(self, settings: BankSettings, layout: Layout) -> None:
         super().__init__(settings, layout)
         self.bank = MemoryBank(settings, layout, len(layout.inputs))

@@ -49,6 +49,8 @@ class Neck(nn.Module):
 
 
 class Detector(Term):
+    needs = ("stages",)
+
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
         if not settings.classes or not layout.stages[0]:

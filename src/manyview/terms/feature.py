@@ -13,6 +13,8 @@ class Settings(PairSettings):
 
 
 class Feature(PairTerm):
+    replayable = True
+
     def compare(self, pair: Pair, step: Step) -> Tensor:
         return feature_nce(pair.anchors, pair.positives, self.settings.temperature, self.settings.floor)
 

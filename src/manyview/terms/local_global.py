@@ -15,6 +15,8 @@ class Settings(TermSettings):
 
 
 class LocalGlobal(Term):
+    needs, replayable = ("nodes",), True
+
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
         if any(len(shape) == 1 for shape in layout.inputs):

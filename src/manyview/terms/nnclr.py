@@ -15,6 +15,7 @@ class Settings(PairSettings):
 
 
 class NNCLR(PairTerm):
+    replayable = True
     queue: Tensor
     owners: Tensor
 
@@ -26,8 +27,8 @@ class NNCLR(PairTerm):
 
     def prepare(self, step: Step) -> None:
         size = len(self.owners)
-        self.queue = torch.cat([normalize(step.high, dim=-1), self.queue], dim=1)[:, :size]
-        self.owners = torch.cat([step.batch.index, self.owners])[:size]
+        self.queue.copy_(torch.cat([normalize(step.high, dim=-1), self.queue], dim=1)[:, :size])
+        self.owners.copy_(torch.cat([step.batch.index, self.owners])[:size])
 
     def compare(self, pair: Pair, step: Step) -> Tensor:
         support = normalize(self.queue.sum(0)) if pair.view is None else self.queue[pair.view]

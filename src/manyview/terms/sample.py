@@ -8,6 +8,8 @@ from manyview.terms._pairs import Pair, PairSettings, PairTerm
 
 
 class Sample(PairTerm):
+    replayable = True
+
     def compare(self, pair: Pair, step: Step) -> Tensor:
         return info_nce(pair.anchors, pair.positives, self.settings.temperature)
 

@@ -15,6 +15,8 @@ class Settings(TermSettings):
 class SplitBrain(Term):
     """Where some views are graphs, they predict the rows, and are not predicted themselves. Without rows it is 0."""
 
+    replayable = True
+
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
         views = range(len(layout.inputs))

@@ -23,6 +23,7 @@ class Settings(TermSettings):
 
 
 class Supervised(Term):
+    replayable = True
     classes: Tensor
 
     def __init__(self, settings: Settings, layout: Layout) -> None:

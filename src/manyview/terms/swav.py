@@ -16,6 +16,8 @@ class Settings(TermSettings):
 
 
 class SwAV(Term):
+    replayable = True
+
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
         self.prototypes = nn.Parameter(normalize(torch.randn(settings.prototypes, layout.width)))

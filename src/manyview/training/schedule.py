@@ -13,10 +13,9 @@ from manyview.training.settings import Training
 LARGEST_BATCH = 8192
 
 
-def generator_for(seed: int, purpose: str, number: int = 0) -> torch.Generator:
+def seed_for(seed: int, purpose: str, number: int) -> int:
     """A random stream of its own for each seed, purpose and number."""
-    entropy = np.random.SeedSequence([seed, number, *purpose.encode()])
-    return torch.Generator().manual_seed(int(entropy.generate_state(1)[0]))
+    return int(np.random.SeedSequence([seed, number, *purpose.encode()]).generate_state(1)[0])
 
 
 @dataclass
@@ -51,7 +50,9 @@ class Schedule:
     def index(self, step: int) -> Tensor:
         epoch, place = divmod(step, self.steps_per_epoch)
         if epoch not in self._shuffled:
-            order = torch.randperm(self.samples, generator=generator_for(self.seed, "epoch", epoch))
+            order = torch.randperm(
+                self.samples, generator=torch.Generator().manual_seed(seed_for(self.seed, "epoch", epoch))
+            )
             self._shuffled = {epoch: order if self.rows is None else self.rows[order]}
         return self._shuffled[epoch][place * self.batch_size : (place + 1) * self.batch_size]
 

@@ -1,15 +1,22 @@
 """One training step, for every method and kind of data."""
 
+import operator
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from manyview.core.contracts import Batch, Encoder, Features, Source, Step, Term
-from manyview.core.hardware import autocast, choose_dtype
+from manyview.core.hardware import autocast, choose_dtype, exact_convolutions, side_by_side
 from manyview.core.optimizers import SGD, AdamW, Muon, Optimizer
-from manyview.training.schedule import Schedule, generator_for
+from manyview.core.processes import agreed, team
+from manyview.training import distributed
+from manyview.training.replay import Replay
+from manyview.training.schedule import Schedule, seed_for
 from manyview.training.settings import Training
+
+Outcome = tuple[dict[str, Tensor], Step]  # each term's value with their weighted sum, `loss`, and what they saw
 
 
 class Trainer(nn.Module):
@@ -20,37 +27,63 @@ class Trainer(nn.Module):
         self.encoders, self.source, self.schedule = list(encoders), source, schedule
         self.terms = terms
         self.term_state = nn.ModuleDict(terms)
-        self.device = next(encoders[0].parameters()).device
-        self.dtype = choose_dtype(schedule.settings.precision, self.device)
+        self.device = source.job.device
+        self.dtype = agreed(choose_dtype(schedule.settings.precision, self.device))
         self.optimizers = _optimizers(encoders, terms.values(), schedule.settings, self.dtype)
         self.weights = [weight for optimizer in self.optimizers for weight in optimizer.weights]
         self.optimizer_state = nn.ModuleList(self.optimizers)
+        self.evaluate = distributed.averaging(self.weights, schedule.batch_size) if team.is_joined else operator.call
+        replayable = source.replayable and all(part.replayable for part in (*encoders, *terms.values()))
+        on_one_gpu = self.device.type == "cuda" and not team.is_joined
+        self.replay = Replay(schedule.batch_size, self.device) if replayable and on_one_gpu else None
 
-    def step(self, number: int) -> tuple[dict[str, Tensor], Step]:
-        """Take step `number`. Returns each term's value with their weighted sum, `loss`, and what they saw."""
-        generator = generator_for(self.schedule.seed, "step", number)
-        batch = self.source.batch(self.schedule.index(number), generator)
+    def step(self, number: int) -> Outcome:
+        index, scale = self.schedule.index(number), self.schedule.rate_scale(number)
+        seed = seed_for(self.schedule.seed, "step", number)
         self.source.expect(self.schedule.index(number + 1))
+        with exact_convolutions(self.device):
+            if self.replay:
+                return self.replay(self._step, index, scale, seed)
+            return self._step(index, scale, torch.Generator().manual_seed(seed))
+
+    def _step(self, index: Tensor, scale: float | Tensor, generator: torch.Generator) -> Outcome:
+        values, step = self.evaluate(partial(self._objective, self.source.batch(index, generator), generator))
+        values["loss"].backward(inputs=self.weights)
+        if self.schedule.settings.clip:
+            nn.utils.clip_grad_norm_(self.weights, self.schedule.settings.clip)
+        for optimizer in self.optimizers:
+            optimizer.step(scale)
+        return {name: value.detach() for name, value in values.items()}, step
+
+    def _objective(self, batch: Batch, generator: torch.Generator) -> Outcome:
         with autocast(self.device, self.dtype):
             for term in self.terms.values():
                 batch = term.augment(batch, generator)
         features = self.encode(batch)
         fixed = Step(batch, [Features(view.low.detach(), view.high.detach()) for view in features], generator)
-        for term in self.terms.values():
+
+        def value(term: Term) -> Tensor:
             term.prepare(fixed)
-        values = {name: term(Step(batch, features, generator)) for name, term in self.terms.items()}
+            return term(Step(batch, features, generator))
+
+        values = dict(zip(self.terms, side_by_side(value, self.terms.values()), strict=True))
         loss = torch.stack([term.settings.weight * values[name] for name, term in self.terms.items()]).sum()
-        loss.backward(inputs=self.weights)
-        if self.schedule.settings.clip:
-            nn.utils.clip_grad_norm_(self.weights, self.schedule.settings.clip)
-        for optimizer in self.optimizers:
-            optimizer.step(self.schedule.rate_scale(number))
-        return {name: value.detach() for name, value in {"loss": loss, **values}.items()}, fixed
+        return {"loss": loss, **values}, fixed
 
     def encode(self, batch: Batch) -> list[Features]:
+        def own_views(encoder: Encoder) -> dict[int, Features]:
+            views = {view: batch.inputs[view] for view, owner in enumerate(self.encoders) if owner is encoder}
+            if team.is_joined:
+                return {view: distributed.encode_slice(encoder, inputs, self._needed) for view, inputs in views.items()}
+            return {view: self._needed(encoder(inputs)) for view, inputs in views.items()}
+
         with autocast(self.device, self.dtype):
-            outputs = [encoder(view) for encoder, view in zip(self.encoders, batch.inputs, strict=True)]
-        return [features._replace(high=features.high.float()) for features in outputs]
+            found = side_by_side(own_views, dict.fromkeys(self.encoders))
+        return [features for _, features in sorted(pair for views in found for pair in views.items())]
+
+    def _needed(self, features: Features) -> Features:
+        extras = {name: getattr(features, name) for term in self.terms.values() for name in term.needs}
+        return Features(features.low, features.high.float(), **extras)
 
 
 def _optimizers(

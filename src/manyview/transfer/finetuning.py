@@ -1,11 +1,9 @@
 """Training a run's encoders further, under a term that sees labels."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from manyview import data, recipes
 from manyview.core.contracts import Job
@@ -14,13 +12,12 @@ from manyview.core.hardware import choose_device
 from manyview.core.samples import Samples
 from manyview.evaluation.targets import task_of
 from manyview.runs import fitting
-from manyview.runs.checkpoints import Checkpoints
+from manyview.runs.claims import Claim
 from manyview.runs.labels import no_labels
 from manyview.runs.model import Model, note_skipped
 from manyview.runs.recipe import Recipe
 
 TERMS = {"classify": "supervised", "detect": "detector"}
-LEARNED = "learned"  # in the training state: the marks of the samples that were fine-tuned on
 UNTRAINED_SPEEDUP = 5  # of the encoders' rates, where there is nothing to forget
 ANCHOR_QUANTILES = (0.02, 0.25, 0.5, 0.75, 0.98)
 
@@ -59,7 +56,7 @@ def finetune(
     device: str = "auto",
     deadline: float | None = None,
     verbose: bool = False,
-    checkpoints: Checkpoints | None = None,
+    claim: Claim | None = None,
 ) -> Model:
     """Train on the samples that have labels, but for those that the data's own split keeps for testing."""
     if samples.labels is None:
@@ -81,8 +78,7 @@ def finetune(
             f"Classifying needs one column of two or more classes, and the labels are {examples(classes, 3)}. "
             "Put samples in a folder for each class, or pass --labels FILE. For boxes, pass --task detect."
         )
-    model = fitting.fit(
-        samples, recipe.changed(changes), seed, device, deadline, verbose, start, checkpoints=checkpoints
+    recipe = recipe.changed(changes)
+    return fitting.fit(
+        samples, recipe, seed, device, deadline, verbose, start=start, claim=claim, interface=start.interface
     )
-    model.training_state[LEARNED] = torch.tensor(samples.marks(samples.taught()))
-    return replace(model, interface=dict(start.interface))

@@ -14,8 +14,8 @@ from manyview.core.samples import Samples
 from manyview.evaluation.boxes import CORNERS, mean_average_precision
 from manyview.runs.building import layout_of
 from manyview.runs.labels import no_labels
-from manyview.runs.model import Model
-from manyview.transfer.finetuning import LEARNED, TERMS, task_of_run
+from manyview.runs.model import LEARNED, Model
+from manyview.transfer.finetuning import TERMS, task_of_run
 
 
 def require_task(model: Model) -> str:
@@ -27,7 +27,7 @@ def require_task(model: Model) -> str:
 @torch.no_grad()
 def predict(model: Model, samples: Samples, rows: np.ndarray | None = None) -> pd.DataFrame:
     """`id`, `label` and `score`: a row for each sample, or for each box with its corners in the picture's pixels."""
-    task, device = require_task(model), next(model.encoders[0].parameters()).device
+    task, device = require_task(model), model.encoders[0].device
     source: Any = model.views.source(samples, model.recipe.data, Job(model.seed, device))
     with seeded(0):
         layout = layout_of(model.encoders, model.views, source.plain(torch.arange(1)), source)

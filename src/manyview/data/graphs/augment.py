@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from manyview.core.graphs import GraphBatch
+from manyview.core.hardware import drawn
 from manyview.data.graphs.settings import Settings
 
 
 def augment(graphs: GraphBatch, settings: Settings, generator: torch.Generator) -> GraphBatch:
-    drawn = torch.randint(len(settings.augmentations), (len(graphs),), generator=generator).to(graphs.owners.device)
+    chosen = torch.randint(len(settings.augmentations), (len(graphs),), generator=generator).to(graphs.owners.device)
     for number, name in enumerate(settings.augmentations):
-        shares = (drawn == number) * (settings.node_share if name == "nodes" else settings.share)
+        shares = (chosen == number) * (settings.node_share if name == "nodes" else settings.share)
         graphs = _AUGMENTATIONS[name](graphs, shares, generator)
     return graphs
 
@@ -43,7 +44,7 @@ def take_subgraph(graphs: GraphBatch, shares: Tensor, generator: torch.Generator
 
 
 def _uniforms(graphs: GraphBatch, generator: torch.Generator) -> Tensor:
-    return torch.rand(len(graphs.nodes), generator=generator).to(graphs.nodes.device, non_blocking=True)
+    return drawn(torch.rand, len(graphs.nodes), generator, graphs.nodes.device)
 
 
 def _order(graphs: GraphBatch, scores: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from rdkit import Chem, rdBase
 from rdkit.Chem import Atom, Bond, rdFingerprintGenerator
 from rdkit.Chem.Scaffolds import MurckoScaffold
 
+from manyview.core.memory import require_memory
 from manyview.core.parallel import in_chunks
 from manyview.data.graphs.descriptors import describe
 
@@ -65,6 +66,9 @@ class Features(NamedTuple):
 
 def featurise(smiles: Sequence[str], bits: int, descriptors: Sequence[str]) -> Features:
     """On every core. With 0 `bits` there is no fingerprint."""
+    # The chunks and their join exist side by side for a moment.
+    needed = 2 * (len(smiles) * (bits + 4 * len(descriptors)) + 5 * sum(map(len, smiles)))
+    require_memory(needed, f"Describing {len(smiles):,} molecules", "Give them in several files.")
     parts = in_chunks(lambda rows: _featurise(smiles[rows.start : rows.stop], bits, descriptors), len(smiles), CHUNK)
     return Features(*map(np.concatenate, zip(*parts, strict=True)))
 

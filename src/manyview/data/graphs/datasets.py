@@ -12,6 +12,7 @@ from manyview.data.graphs.packed import PackedGraphs
 from manyview.data.tables.inputs.table import as_labels
 
 MOST_DEGREE = 63
+MOST_NODES = 1_000_000
 OGB_ATOM_COLUMNS = 9
 
 
@@ -54,6 +55,8 @@ def _tensors(graph: Any) -> tuple[Tensor, Tensor, Tensor]:
     """Without features, a node has its degree and an edge a constant."""
     if not (count := graph.num_nodes):
         raise ValueError("no nodes")
+    if count > MOST_NODES:
+        raise ValueError(f"more than {MOST_NODES:,} nodes")
     ends = torch.zeros(0, 2, dtype=torch.long) if graph.edge_index is None else graph.edge_index.T.cpu().long()
     if len(ends) and not (ends.min() >= 0 and ends.max() < count):
         raise ValueError("an edge to a node that it lacks")

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from manyview.core.graphs import GraphBatch
+from manyview.core.hardware import constant
 
 MOST_CATEGORIES = 512
 
@@ -42,9 +43,9 @@ class Coding:
 
     def __call__(self, values: Tensor) -> Tensor:
         if not self.sizes:
-            mean, spread = torch.tensor([self.mean, self.spread], device=values.device)
+            mean, spread = (constant(tuple(numbers), values.device) for numbers in (self.mean, self.spread))
             return (values.float() - mean) / spread
-        sizes = torch.tensor(self.sizes, device=values.device)
+        sizes = constant(tuple(self.sizes), values.device)
         known = (values >= 0) & (values < sizes)  # a category that training never saw sets nothing
         places = values.long() * known + (sizes.cumsum(0) - sizes)
         return torch.zeros(len(values), self.width, device=values.device).scatter_(1, places, known.float())

@@ -104,9 +104,11 @@ class GraphViews(Views):
         if set(GRAPH_VIEWS) & set(self.shown):
             inputs = dict.fromkeys(GRAPH_VIEWS, samples.packed.take(index, self.node_coding, self.edge_coding, device))
         if "fingerprint" in self.shown:
-            inputs["fingerprint"] = torch.from_numpy(samples.fingerprints)[index].to(device).log1p()
+            inputs["fingerprint"] = torch.from_numpy(samples.fingerprints)[index].to(device, non_blocking=True).log1p()
         if "descriptors" in self.shown:
-            standard = self.descriptor_coding(torch.from_numpy(samples.descriptors)[index].to(device))
+            standard = self.descriptor_coding(
+                torch.from_numpy(samples.descriptors)[index].to(device, non_blocking=True)
+            )
             inputs["descriptors"] = standard.nan_to_num_().clamp_(-DESCRIPTOR_LIMIT, DESCRIPTOR_LIMIT)
         return [inputs[name] for name in self.shown]
 
@@ -136,7 +138,7 @@ class GraphViews(Views):
 
     def _parts(self, samples: Graphs, index: Tensor, encoders: Sequence[Encoder]) -> Iterator[dict[str, np.ndarray]]:
         """Batch by batch. Without augmentation, a view through an encoder already used would add nothing."""
-        source = self.source(samples, Settings(), Job(0, next(encoders[0].parameters()).device))
+        source = self.source(samples, Settings(), Job(0, encoders[0].device))
         for rows in source.chunks(index):
             inputs = source.plain(rows).inputs
             yield {
@@ -168,7 +170,9 @@ class GraphSource(Source):
         return Batch(inputs, plain.index)
 
     def plain(self, index: Tensor) -> Batch:
-        return Batch(self.views.show(self.samples, index, self.job.device), index.to(self.job.device))
+        return Batch(
+            self.views.show(self.samples, index, self.job.device), index.to(self.job.device, non_blocking=True)
+        )
 
     def chunks(self, index: Tensor) -> Sequence[Tensor]:
         numbers = self.samples.packed.node_counts[index].cumsum(0) // NODES_AT_ONCE

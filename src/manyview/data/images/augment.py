@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from manyview.core.hardware import drawn
 from manyview.data.images.colour import matrix, mix
 from manyview.data.images.settings import Augmentation
 
@@ -14,8 +15,7 @@ JITTERED_SHARE = 0.8
 
 
 def _draw(count: int, images: Tensor, generator: torch.Generator) -> Tensor:
-    """Uniform numbers for each image, drawn on the CPU so that a seed gives the same batch on every device."""
-    return torch.rand(count, len(images), generator=generator).to(images.device, non_blocking=True)
+    return drawn(torch.rand, (count, len(images)), generator, images.device)
 
 
 class Windows(NamedTuple):

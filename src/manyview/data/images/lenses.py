@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from manyview.core.errors import InputError, note, unknown
+from manyview.core.hardware import constant
 from manyview.data.images.augment import crop, jitter_bands, jitter_colours
 from manyview.data.images.colour import COLOUR_VIEWS
 from manyview.data.images.reading import Images
 from manyview.data.images.settings import Augmentation, Settings
+from manyview.data.images.storage import rows_of
 
 DEFAULT_COLOURS = ("rgb", "l", "ab")
 DEFAULT_GROUPS = 3
@@ -38,8 +40,8 @@ class Lens:
     def show(self, images: Tensor) -> Tensor:
         if not self.bands:
             return COLOUR_VIEWS[self.name].convert(images)
-        mean, spread = (images.new_tensor(values)[:, None, None] for values in (self.mean, self.spread))
-        return (images[:, self.bands] - mean) / spread
+        mean, spread = (constant(tuple(values), images.device)[:, None, None] for values in (self.mean, self.spread))
+        return (torch.stack([images[:, band] for band in self.bands], dim=1) - mean) / spread
 
     def augment(self, images: Tensor, side: int, settings: Augmentation, generator: torch.Generator) -> Tensor:
         """An augmentation of the whole image, for `show`."""
@@ -53,7 +55,9 @@ def choose_lenses(samples: Images, settings: Settings) -> list[Lens]:
         names = list(settings.views or groups)
         _check_known(names, list(groups))
         step = max(1, len(samples.pixels) // STATISTICS_SAMPLE)
-        spread, mean = torch.std_mean(as_floats(torch.from_numpy(np.array(samples.pixels[::step]))), dim=(0, 2, 3))
+        spread, mean = torch.std_mean(
+            as_floats(torch.from_numpy(rows_of(samples.pixels, np.arange(0, len(samples.ids), step)))), dim=(0, 2, 3)
+        )
         spread = torch.where(spread > 0, spread, 1)
         lenses = [
             Lens(name, groups[name], mean[groups[name]].tolist(), spread[groups[name]].tolist()) for name in names
@@ -90,7 +94,7 @@ def _colour_names(samples: Images, settings: Settings) -> list[str]:
     names = [name.lower() for name in settings.views or DEFAULT_COLOURS]
     _check_known(names, list(COLOUR_VIEWS))
     useful = [name for name in names if not COLOUR_VIEWS[name].needs_colour]
-    if useful == names or not all((image == image[0]).all() for image in samples.pixels):
+    if useful == names or not all((block == block[:, :1]).all() for block in samples.arrays()):
         return names
     if not useful:
         raise InputError("The images are grey, so a view of their colour shows nothing. Use the views rgb,l.")

@@ -1,10 +1,7 @@
 """Decoding a set of images once, into one array (n, channels, size, size) of their native type."""
 
-import mmap
-import os
-import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -12,26 +9,7 @@ from PIL import Image
 
 from manyview.core.errors import InputError
 from manyview.core.parallel import in_chunks
-
-MOST_BYTES_IN_MEMORY = 2**30  # more go to a temporary file, which the system pages in as batches need it
-
-
-def _allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    size = int(np.prod(shape)) * dtype.itemsize
-    if size <= MOST_BYTES_IN_MEMORY:
-        return np.empty(shape, dtype)
-    with tempfile.TemporaryFile() as file:
-        if hasattr(os, "posix_fallocate"):  # a full disk must be an error here, and not a crash later
-            os.posix_fallocate(file.fileno(), 0, size)
-        return np.memmap(file, dtype, "w+", shape=shape)
-
-
-def read_ahead(pixels: np.memmap, rows: Iterable[int]) -> None:
-    """Have the system fetch these images from the disk in the background."""
-    mapping, size = pixels._mmap, pixels.strides[0]  # type: ignore[attr-defined]
-    for row in rows if hasattr(mapping, "madvise") else ():
-        slack = row * size % mmap.PAGESIZE
-        mapping.madvise(mmap.MADV_WILLNEED, row * size - slack, size + slack)
+from manyview.data.images.storage import BLOCK_BYTES, allocate, blocks, release
 
 
 def convert(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -57,11 +35,17 @@ def decode_all(count: int, decode: Callable[[int], np.ndarray], at_once: int) ->
                 continue
             row = number - len(failures)
             if not len(pixels) or image.itemsize > pixels.itemsize:
-                earlier, pixels = pixels[:row], _allocate((count, image.shape[2], *image.shape[:2]), image.dtype)
-                for place, before in enumerate(earlier):
-                    pixels[place] = convert(before, pixels.dtype)
-            pixels[row] = convert(image, pixels.dtype).transpose(2, 0, 1)
+                earlier, pixels = pixels[:row], allocate((count, image.shape[2], *image.shape[:2]), image.dtype)
+                for place, before in enumerate(chain.from_iterable(blocks(earlier))):
+                    _put(pixels, place, before)
+            _put(pixels, row, image.transpose(2, 0, 1))
     return pixels[: count - len(failures)], failures
+
+
+def _put(pixels: np.ndarray, row: int, image: np.ndarray) -> None:
+    pixels[row] = convert(image, pixels.dtype)
+    if row * image.nbytes % BLOCK_BYTES < image.nbytes:
+        release(pixels)
 
 
 def _attempts(count: int, decode: Callable[[int], np.ndarray], at_once: int) -> Iterator[np.ndarray | str]:
@@ -74,5 +58,5 @@ def _attempts(count: int, decode: Callable[[int], np.ndarray], at_once: int) -> 
             return str(error) or type(error).__name__
 
     return chain.from_iterable(
-        in_chunks(lambda numbers: list(map(attempt, numbers)), count, at_once or 1, bool(at_once))
+        in_chunks(lambda numbers: list(map(attempt, numbers)), count, at_once or 1, "forks" if at_once else "none")
     )

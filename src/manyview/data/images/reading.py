@@ -19,6 +19,7 @@ from manyview.data.images.folders import find_images, match_folders
 from manyview.data.images.pixels import convert, decode_all
 from manyview.data.images.published import packed_files, read_packed, validation_labels
 from manyview.data.images.settings import Settings
+from manyview.data.images.storage import blocks, rows_of
 
 SIZE_SAMPLE = 64
 BYTES_AT_ONCE = 2**19  # of files, for one core: enough to repay handing them over
@@ -39,13 +40,16 @@ class Images(Samples):
         return Schema(self.pixels.shape[2], self.pixels.shape[1], self.folders)
 
     def arrays(self) -> Iterable[np.ndarray]:
-        return [self.pixels]
+        return blocks(self.pixels)
+
+    def brightest(self) -> int:
+        return max(int(block.max()) for block in self.arrays())
 
     def identity(self, row: int) -> bytes:
-        return self.pixels[row].tobytes()
+        return rows_of(self.pixels, np.array([row])).tobytes()
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
-        return {"pixels": np.asarray(self.pixels[rows])}
+        return {"pixels": rows_of(self.pixels, rows)}
 
     def picture(self, row: int) -> Image.Image:
         """Of bands, the first three, stretched to be seen."""

@@ -10,11 +10,14 @@ from torch import Tensor
 
 from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, primed
 from manyview.core.errors import note
+from manyview.core.memory import free_memory
 from manyview.data._maps import EMBED_PIXELS, OVERVIEW_PIXELS, MapViews
 from manyview.data.images.lenses import Lens, as_floats, choose_lenses
-from manyview.data.images.pixels import read_ahead
 from manyview.data.images.reading import Images, Schema
 from manyview.data.images.settings import Settings
+from manyview.data.images.storage import blocks, read_ahead, rows_of
+
+GPU_SHARE = 0.25  # of its free memory, that a set may take to stay there
 
 
 @dataclass
@@ -32,13 +35,13 @@ class ImageViews(MapViews):
     def fit(cls, samples: Images, settings: Settings, job: Job) -> tuple[Self, Source]:
         lenses = choose_lenses(samples, settings)
         deep_colour = samples.pixels.dtype == np.uint16 and not lenses[0].bands
-        exposure = 2 ** (16 - max(1, int(samples.pixels.max())).bit_length()) if deep_colour else 1
+        exposure = 2 ** (16 - max(1, samples.brightest()).bit_length()) if deep_colour else 1
         views = cls(samples.schema, lenses, round(samples.schema.size * settings.crop), exposure)
         return views, Crops(views, samples.pixels, settings, job)
 
     def source(self, samples: Images, settings: Settings | None, job: Job) -> Source:
         if not self.lenses[0].bands and (samples.pixels.dtype == np.uint16 or self.exposure > 1):
-            brightest = samples.pixels.max() / np.iinfo(samples.pixels.dtype).max * self.exposure
+            brightest = samples.brightest() / np.iinfo(samples.pixels.dtype).max * self.exposure
             if not 1 / 8 <= brightest <= 2:
                 note(
                     f"These images reach {brightest:.3g} times the white of those that the model was fitted on, so "
@@ -80,8 +83,12 @@ class ImageViews(MapViews):
 class Crops(Source):
     def __init__(self, views: ImageViews, pixels: np.ndarray, settings: Settings, job: Job) -> None:
         self.views, self.settings, self.job = views, settings, job
-        self.on_disk = pixels if isinstance(pixels, np.memmap) else None
-        self.pixels = torch.from_numpy(pixels).to(job.device if self.on_disk is None else "cpu")
+        self.pixels, self.dtype = pixels, getattr(torch, pixels.dtype.name)
+        self.replayable = job.device.type == "cuda" and pixels.nbytes <= GPU_SHARE * free_memory(job.device)
+        if self.replayable:  # as bytes, because a GPU cannot index uint16
+            self.on_device = torch.cat(
+                [torch.from_numpy(part.view(np.uint8)).to(job.device) for part in blocks(pixels)]
+            )
         size = views.schema.size
         self.side = round(size * settings.crop)
         self.chunk_size, self.overview_size = max(8, EMBED_PIXELS // size**2), max(64, OVERVIEW_PIXELS // size**2)
@@ -90,13 +97,15 @@ class Crops(Source):
         return len(self.pixels)
 
     def expect(self, index: Tensor) -> None:
-        if self.on_disk is not None:
-            read_ahead(self.on_disk, index.tolist())
+        if not self.replayable:
+            read_ahead(self.pixels, index.tolist())
 
     def _take(self, index: Tensor) -> Tensor:
-        # As bytes, because not every device can index uint16.
-        taken = self.pixels.view(torch.uint8).index_select(0, index.to(self.pixels.device, non_blocking=True))
-        return self.views.expose(taken.view(self.pixels.dtype).to(self.job.device, non_blocking=True))
+        if self.replayable:
+            taken = self.on_device.index_select(0, index.to(self.job.device, non_blocking=True)).view(self.dtype)
+        else:
+            taken = torch.from_numpy(rows_of(self.pixels, index.numpy())).to(self.job.device, non_blocking=True)
+        return self.views.expose(taken)
 
     def batch(self, index: Tensor, generator: torch.Generator) -> Batch:
         images, inputs, seen = self._take(index), [], set[str]()

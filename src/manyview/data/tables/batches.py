@@ -58,4 +58,7 @@ class Rows(Source):
         return [view @ mixing for view, mixing in zip(views, self.mixing, strict=True)]
 
     def _on_device(self, inputs: list[Tensor], index: Tensor) -> Batch:
-        return Batch([view.to(self.job.device, non_blocking=True) for view in inputs], index.to(self.job.device))
+        return Batch(
+            [view.to(self.job.device, non_blocking=True) for view in inputs],
+            index.to(self.job.device, non_blocking=True),
+        )

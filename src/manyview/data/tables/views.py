@@ -183,8 +183,9 @@ class TableViews(Views):
     def _projected(self, samples: Tables, name: str, matrix: np.ndarray) -> np.ndarray:
         """One row for each sample: NaN for those that lack the view."""
         output = self.reductions[self.names.index(name)].project(samples.tables[name], matrix)
-        rows = samples.rows[name]
-        return output if samples.in_order(name) else np.where(rows[:, None] < 0, np.float32("nan"), output[rows])
+        if samples.in_order(name):
+            return output
+        return np.vstack([output, np.full(matrix.shape[1], np.nan, np.float32)])[samples.rows[name]]  # -1 is the last
 
     def _fuse(self, coordinates: list[np.ndarray], encoders: Sequence[Encoder]) -> np.ndarray:
         return np.sum([self._from_coordinates(n, view, encoders) for n, view in enumerate(coordinates)], axis=0)
@@ -229,6 +230,5 @@ class TableViews(Views):
 
 
 def _encode(encoder: Encoder, inputs: np.ndarray) -> np.ndarray:
-    device = next(encoder.parameters()).device
     parts = torch.from_numpy(inputs).split(ENCODED_AT_ONCE)
-    return torch.cat([encoder.embed(part.to(device)).cpu() for part in parts]).numpy()
+    return torch.cat([encoder.embed(part.to(encoder.device)).cpu() for part in parts]).numpy()

@@ -11,6 +11,7 @@ from manyview.core.errors import InputError
 from manyview.data.video.settings import Sampling
 
 MOST_FRAME_PIXELS = 8192 * 8192
+MOST_FRAMES = 10_000_000
 SEEK_FROM_SECONDS = 2.0
 # A playlist may pose as a clip, and would have FFmpeg open other files or addresses.
 FORMATS = "mov,mp4,avi,matroska,webm,mpeg,mpegts,mpegvideo,asf,flv"
@@ -36,6 +37,8 @@ def read_frames(path: str, sampling: Sampling) -> tuple[np.ndarray, float]:
         first, last = _extent(container, stream)
         # A whole number of the clip's own frames, or some steps would be longer than others, or nothing.
         rate = float(stream.average_rate or stream.guessed_rate or sampling.frame_rate)
+        if stream.frames > MOST_FRAMES or (not stream.frames and (last - first) * min(rate, 240) > MOST_FRAMES):
+            raise InputError(f"{path}: has more than {MOST_FRAMES:,} frames. Cut it into clips, or remove it.")
         interval = max(1, round(rate / sampling.frame_rate)) / rate
         times = first + moment_times(last - first, interval, sampling)
         wanted, places = np.unique(times, return_inverse=True)

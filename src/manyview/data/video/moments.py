@@ -22,7 +22,7 @@ def entry_for(path: str, sampling: Sampling, folder: Path) -> Path:
 
 
 def store(moments: np.ndarray, entry: Path) -> None:
-    for outdated in entry.parent.glob("*.npy"):
+    for outdated in set(entry.parent.glob("*.npy")) - {entry}:
         outdated.unlink(missing_ok=True)
     with staged(entry) as draft:
         np.save(draft, moments)

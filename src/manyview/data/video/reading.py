@@ -12,6 +12,7 @@ from PIL import Image
 from manyview.core.errors import InputError, optional
 from manyview.core.files import cache_folder
 from manyview.core.parallel import in_chunks
+from manyview.core.processes import from_each
 from manyview.core.samples import Samples
 from manyview.data._endings import VIDEO_ENDINGS
 from manyview.data._folders import find_files, folder_labels, folder_split
@@ -79,20 +80,20 @@ def _cached(files: list[str], sampling: Sampling) -> tuple[list[str], dict[int, 
             entries[number] = moments.entry_for(file, sampling, folder)
         except OSError as error:  # a link that leads nowhere
             failures[number] = str(error.strerror)
-    lacking = [number for number, entry in entries.items() if not entry.exists()]
+    lacking = sorted(set().union(*from_each([number for number, entry in entries.items() if not entry.exists()])))
 
-    def compute(place: range) -> str:
-        number = lacking[place.start]
+    def compute(place: range) -> np.ndarray | str:
         try:
-            found = moments.compute(files[number], sampling)
+            return moments.compute(files[lacking[place.start]], sampling)
         except (InputError, MemoryError):
             raise
         except Exception as error:  # decoders raise errors of every type on damaged files
             return str(getattr(error, "strerror", None) or error)
-        moments.store(found, entries[number])
-        return ""
 
     # FFmpeg and OpenCV release the interpreter's lock, and would hang in a fork of a process that has used them.
-    causes = in_chunks(compute, len(lacking), 1, fork=False)
-    failures |= {number: cause for number, cause in zip(lacking, causes, strict=True) if cause}
+    for number, found in zip(lacking, in_chunks(compute, len(lacking), 1, "threads"), strict=True):
+        if isinstance(found, str):
+            failures[number] = found
+        elif not entries[number].exists():
+            moments.store(found, entries[number])
     return [str(entry) for number, entry in entries.items() if number not in failures], failures

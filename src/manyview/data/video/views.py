@@ -17,7 +17,7 @@ from manyview.data.images.lenses import as_floats
 from manyview.data.video.reading import Clips
 from manyview.data.video.settings import Sampling, Settings
 
-KEPT_BYTES = 2**30  # of clips in memory; the rest are read from the cache for each batch
+KEPT_BYTES = 2**28  # of clips in memory; the rest are read from the cache for each batch
 
 
 @dataclass

@@ -13,17 +13,19 @@ import pandas as pd
 
 from manyview.core.errors import InputError, note, optional, reading
 from manyview.data.tables.inputs import layout as layouts
+from manyview.data.tables.inputs.limits import check_size
 from manyview.data.tables.inputs.table import Table, names
 from manyview.data.tables.inputs.vocabulary import ID_COLUMN, MISSING
 
 HEAD_LINES = 60
+BYTES_PER_CELL = 16  # at least, while pandas parses
 
 
 def read_text(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
     compressed = path.suffix.lower() == ".gz"
     name = Path(path.stem).stem if compressed else path.stem
     with reading(path, "UTF-8 text"), (gzip.open if compressed else open)(path, "rt", encoding="utf-8-sig") as file:
-        return [_parse(file, name, str(path), id_column, has_text)]
+        return [_parse(file, name, str(path), id_column, has_text, path.stat().st_size)]
 
 
 def read_workbook(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
@@ -50,8 +52,12 @@ def _has_numbers(sheet: pd.DataFrame) -> bool:
     return sum(bool(layouts.NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 4
 
 
-def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text: bool) -> Table:
-    layout = layouts.detect(list(islice(file, HEAD_LINES)), origin, has_text)
+def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text: bool, size: int = 0) -> Table:
+    head = list(islice(file, HEAD_LINES))
+    check_size(origin, 0, max((line.count(mark) for line in head[:2] for mark in ",;\t"), default=0))
+    layout = layouts.detect(head, origin, has_text)
+    rows = size / max(1, *map(len, head[layout.skipped_lines :])) if head[layout.skipped_lines :] else 0
+    check_size(origin, rows / 2, layout.width, size + BYTES_PER_CELL * rows * layout.width)
 
     def body() -> TextIO:
         file.seek(0)

@@ -36,11 +36,18 @@ class Tables(Samples):
     def arrays(self) -> Iterable[np.ndarray]:
         for name, table in self.tables.items():
             values = table.values
-            yield from (values.data, values.indices, values.indptr) if sparse.issparse(values) else [np.asarray(values)]
+            if sparse.issparse(values):
+                yield from (values.data, values.indices, values.indptr)
+            else:
+                yield from np.array_split(values, 1 + values.size // 2**20)
             yield self.rows[name]
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
-        return {"rows": {name: places[rows] for name, places in self.rows.items()}}
+        wanted = {name: places[rows] for name, places in self.rows.items()}
+        return {
+            "tables": {name: table.take_rows(wanted[name][wanted[name] >= 0]) for name, table in self.tables.items()},
+            "rows": {name: np.where(places >= 0, np.cumsum(places >= 0) - 1, -1) for name, places in wanted.items()},
+        }
 
     def only(self, views: list[str]) -> "Tables":
         return replace(self, tables={name: self.tables[name] for name in views})

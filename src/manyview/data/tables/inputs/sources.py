@@ -13,6 +13,7 @@ from scipy import sparse
 from manyview.core.errors import InputError, optional, reading
 from manyview.data._endings import TABLE_ENDINGS
 from manyview.data.tables.inputs.delimited import read_text, read_workbook
+from manyview.data.tables.inputs.limits import check_size
 from manyview.data.tables.inputs.table import Table, from_memory
 
 ONE_MATRIX = (
@@ -39,6 +40,8 @@ def open_tables(data: Any, id_column: str | None) -> tuple[list[Table], np.ndarr
         found, file_labels = open_file(Path(item), id_column)
         tables += [replace(found[0], name=str(name))] if named and len(found) == 1 else found
         labels = file_labels if labels is None else labels
+    for table in tables:
+        check_size(table.origin, *table.shape)
     for name, count in Counter(table.name.casefold() for table in tables).items():
         if count > 1:
             origins = " and ".join(table.origin for table in tables if table.name.casefold() == name)
@@ -70,6 +73,7 @@ def open_file(path: Path, id_column: str | None, has_text: bool = False) -> tupl
     ending = path.suffix.lower()
     if ending not in TABLE_ENDINGS:
         raise InputError(f"{path}: unknown kind of table. Save it as one of {', '.join(sorted(TABLE_ENDINGS))}.")
+    check_size(path, 0, 0, path.stat().st_size)
     if ending == ".mat":
         from manyview.data.tables.inputs.matlab import read_mat
 
@@ -81,11 +85,13 @@ def open_file(path: Path, id_column: str | None, has_text: bool = False) -> tupl
 
 
 def _read_npy(path: Path) -> list[Table]:
+    check_size(path, *(*np.load(path, "r").shape, 0, 0)[:2])
     return [from_memory(path.stem, str(path), np.load(path, allow_pickle=False), may_turn=True)]
 
 
 def _read_parquet(path: Path) -> list[Table]:
-    optional("pyarrow", "tables", f"{path}: reading Parquet")
+    about = optional("pyarrow.parquet", "tables", f"{path}: reading Parquet", "pyarrow").read_metadata(path)
+    check_size(path, about.num_rows, about.num_columns, about.num_rows * about.num_columns)
     return [from_memory(path.stem, str(path), pd.read_parquet(path), may_turn=True)]
 
 

@@ -1,5 +1,6 @@
 """One view's way from its own units to its leading principal coordinates."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from manyview.core.errors import InputError
+from manyview.core.memory import require_memory
 from manyview.data.tables.inputs.reading import Tables
 from manyview.data.tables.inputs.table import Matrix, Table
 from manyview.data.tables.settings import Scaling
@@ -42,6 +44,9 @@ class Reduction:
         values, self = table.values, cls()
         if rank is None and values.shape[1] * min(values.shape) > MOST_BASIS_CELLS:
             raise InputError(f"{table.origin}: is too large to keep all its axes. Set data.rank, to 256 for example.")
+        # A centred copy, and the axes twice over while they are found.
+        cells = values.size + 2 * values.shape[1] * min(rank or math.inf, *values.shape)
+        require_memory(4 * cells, f"{table.origin}: finding its principal axes", "Fit on fewer rows or columns.")
         if scaling == "auto":
             values = self._choose_reshaping(values)
         centred = centre(values, self.reshape)

@@ -1,0 +1,116 @@
+"""The processes that torchrun starts for one command. Outside `joined`, this process is alone, and leads."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch import distributed as dist
+
+from manyview.core.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+PATIENCE = timedelta(hours=1)  # for another process, which may be reading or saving
+
+
+@dataclass
+class Team:
+    is_joined: bool = False
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0
+    local_size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    @property
+    def restarts(self) -> int:
+        return int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0)) if self.is_joined else 0
+
+
+team = Team()
+
+
+@contextmanager
+def joined(device: str) -> Iterator[None]:
+    """Work with the other processes, if torchrun started this one."""
+    if not dist.is_available() or not dist.is_torchelastic_launched():
+        yield
+        return
+    store, team.rank, team.size = next(dist.rendezvous("env://", timeout=PATIENCE))
+    team.local_rank, team.local_size = int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
+    team.is_joined = True
+    # NCCL needs a GPU for each process. Plain values always go by gloo, so that they never wait for a GPU.
+    own_gpus = device in ("auto", "cuda") and dist.is_nccl_available() and torch.cuda.device_count() >= team.local_size
+    if own_gpus:
+        torch.cuda.set_device(team.local_rank)
+    # The store outlives a restart, and still holds the addresses of the processes before it.
+    attempt = dist.PrefixStore(f"attempt{team.restarts}", store)
+    backend = "cpu:gloo,cuda:nccl" if own_gpus else "gloo"
+    dist.init_process_group(backend, store=attempt, rank=team.rank, world_size=team.size, timeout=PATIENCE)
+    try:
+        yield
+        from_each(None)  # none leaves while another may still need it
+        dist.destroy_process_group()
+    finally:
+        vars(team).update(vars(Team()))
+
+
+def from_each(value: Item) -> list[Item]:
+    """Every process's value, in the order of their ranks."""
+    values = [value] * team.size
+    if team.is_joined:
+        dist.all_gather_object(values, value)
+    return values
+
+
+def agreed(value: Item) -> Item:
+    """The leader's value, where clocks or hardware could make the processes part ways."""
+    return from_each(value)[0]
+
+
+def check_same(value: object, what: str) -> None:
+    if any(other != value for other in from_each(value)):
+        raise InputError(f"The processes found different {what}. Give every machine the same files.")
+
+
+def by_leader(job: Callable[[], Result]) -> Result:
+    """Only the leader does the job. Every process gets its result, or stops for its reason."""
+    outcome: Any = None
+    try:
+        outcome = job() if team.leads else None
+    except (InputError, OSError) as error:
+        outcome = error
+    if isinstance(outcome := agreed(outcome), Exception):
+        raise outcome
+    return outcome
+
+
+def dealt(items: Sequence[Item], work: Callable[[Sequence[Item]], Iterable[Result]]) -> Iterator[Result]:
+    """A result for each item, in order and on every process, of which each works on its share of them."""
+    check_same(len(items), "numbers of samples")
+    own = iter(work(items[team.rank :: team.size]))
+    for start in range(0, len(items), team.size):
+        yield from from_each(next(own, None))[: len(items) - start]  # type: ignore[misc]
+    next(own, None)  # lets the work tidy up
+
+
+def copy_from_leader(tensors: Iterable[Tensor]) -> None:
+    for tensor in tensors if team.is_joined else ():
+        dist.broadcast(packed := tensor.contiguous(), 0)
+        tensor.copy_(packed)
+
+
+def average(tensors: Sequence[Tensor]) -> None:
+    """In place, over the processes."""
+    if team.is_joined and tensors:
+        dist.all_reduce(joined := torch.cat([tensor.flatten() for tensor in tensors]))
+        for tensor, total in zip(tensors, joined.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(total.view(tensor.shape) / team.size)

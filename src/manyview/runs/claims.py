@@ -1,0 +1,138 @@
+"""Holding a folder for one run, and what an earlier try at that run has left there."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from manyview import recipes
+from manyview.core.errors import InputError
+from manyview.core.processes import agreed, by_leader, team
+from manyview.core.samples import Samples
+from manyview.runs import checkpoints
+from manyview.runs import folder as runs
+from manyview.runs.model import Model
+from manyview.runs.recipe import Recipe
+from manyview.training.loop import History
+from manyview.training.trainer import Trainer
+
+
+@dataclass
+class Claim:
+    """`request` is what was asked for, by dotted key. `earlier` is the record of a checkpoint or a finished run."""
+
+    folder: Path
+    request: dict[str, Any]
+    earlier: dict[str, Any]
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.earlier) and "history" not in self.earlier
+
+    def take(self, samples: Samples) -> None:
+        """Only the same data may go on."""
+        count, fingerprint = len(samples.ids), agreed(samples.fingerprint() if team.leads else "")
+        self.request |= {"samples": count, "fingerprint": fingerprint}
+        if self.earlier and (before := self.earlier["request"])["fingerprint"] != fingerprint:
+            change = "their ids, labels or values differ" if before["samples"] == count else f"now there are {count:,}"
+            raise InputError(
+                f"{self.folder}: was begun on {before['samples']:,} samples, and {change}. "
+                "Give the same data, or choose another folder."
+            )
+
+    def planned(self) -> Recipe | None:
+        """The recipe of the run that is going on, with its length fixed."""
+        return runs.recipe_of(self.earlier) if self.earlier else None
+
+    def watching(self, trainer: Trainer, recipe: Recipe) -> AbstractContextManager[checkpoints.Checkpoints]:
+        history = History(**self.earlier["history"]) if self.earlier else None
+        record = runs.record_of(recipe, self.request)
+        return checkpoints.Checkpoints(self.folder / runs.CHECKPOINT, trainer, record, history).watching()
+
+    def model(self, device: str) -> Model:
+        return by_leader(lambda: runs.load(self.folder, device))
+
+    def finish(self, model: Model) -> None:
+        by_leader(lambda: runs.save(model, self.folder, overwrite=True, request=self.request))
+
+
+@contextmanager
+def claimed(
+    folder: str | Path | None, recipe: Recipe, overwrite: bool, resume: bool, **options: Any
+) -> Iterator[Claim | None]:
+    """Only the leader touches the folder. `options` are what else decides the result, such as the seed."""
+    if folder is None:
+        if overwrite or resume:
+            raise InputError("`resume` and `overwrite` are about a run folder. Name one as `out`.")
+        yield None
+        return
+    folder = Path(folder).expanduser()
+    request = json.loads(json.dumps({"method": recipe.method, **options, **recipes.flat(recipe.table())}))
+    resume = resume or team.restarts > 0
+    with ExitStack() as stack:
+
+        def claim() -> dict[str, Any]:
+            stack.enter_context(_held(folder, overwrite or resume))
+            if resume and (folder / runs.CHECKPOINT).exists():
+                return _same_request(folder, checkpoints.read_record(folder / runs.CHECKPOINT), request)
+            return (
+                _same_request(folder, runs.read_config(folder), request)
+                if runs.is_run(folder) and not overwrite
+                else {}
+            )
+
+        yield Claim(folder, request, by_leader(claim))
+
+
+def _same_request(folder: Path, record: dict[str, Any], request: Mapping[str, Any]) -> dict[str, Any]:
+    if not (earlier := record.get("request")):
+        raise InputError(f"{folder}: holds a run that `save` wrote. Choose another folder, or add --overwrite.")
+    for key in sorted((earlier.keys() | request.keys()) - {"samples", "fingerprint"}):
+        if earlier.get(key) != request.get(key):
+            raise InputError(
+                f"{folder}: was begun with {key} = {earlier.get(key)}, and now it is {request.get(key)}. "
+                "Give the same options, or choose another folder."
+            )
+    return record
+
+
+@contextmanager
+def _held(folder: Path, may_hold_run: bool) -> Iterator[None]:
+    runs.check_free(folder, may_hold_run)
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    with _locked(folder):
+        runs.tidy(folder)
+        try:
+            yield
+        finally:
+            if is_new:
+                with suppress(OSError):  # it has content
+                    folder.rmdir()
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system lifts the lock when the process ends, however it ends."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"{folder}: another run is going on there. Wait for it, or choose another folder."
+            ) from None
+        except OSError:  # some network file systems have no locks
+            pass
+        yield
+    finally:
+        os.close(handle)
