@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +40,12 @@ def fastest(job: Callable[[], Any], repeats: int = 5) -> float:
 
 def isolated(job: Callable[..., Any], *arguments: Any, limit: float | None = None) -> Any:
     """The job's result from a fresh process, or None if it is still running after `limit` seconds."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         try:
-            return pool.apply_async(job, arguments).get(limit)
-        except multiprocessing.TimeoutError:
+            return pool.submit(job, *arguments).result(limit)
+        except TimeoutError:
+            for process in multiprocessing.active_children():
+                process.kill()
             return None
 
 

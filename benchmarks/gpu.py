@@ -67,8 +67,8 @@ def step(folder: Path) -> None:
             passes(0)
         recording = timed(lambda t=trainer: [t.step(number) for number in range(3)])[0]
         print(
-            f"the model of {steps} steps, batch {trainer.schedule.batch_size}: a step {milliseconds(trainer.step):.2f} ms, "
-            f"{waits(trainer)} waits, recorded in {recording:.1f} s; "
+            f"the model of {steps} steps, batch {trainer.schedule.batch_size}: a step "
+            f"{milliseconds(trainer.step):.2f} ms, {waits(trainer)} waits, recorded in {recording:.1f} s; "
             f"bare passes {eager:.2f} ms, as a graph {milliseconds(lambda _, g=graph: g.replay()):.2f} ms"
         )
 

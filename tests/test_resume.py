@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from manyview import load
+from manyview import MFETCH, InputError, load
 from manyview.runs import checkpoints, folder
 from manyview.training.trainer import Trainer
 
@@ -135,3 +135,27 @@ def test_kill_9_at_random_moments(cli, study_files):
     cli(*arguments, "run")
     cli(*arguments, "alone")
     assert_same_run("run", "alone")
+
+
+def test_python_keeps_checkpoints_and_opens_its_finished_run(study, at_step, tmp_path):
+    frame, run = pd.concat(study[0].values(), axis=1), tmp_path / "run"
+    model = MFETCH(views={name: list(view) for name, view in study[0].items()})
+    at_step[9] = lambda trainer: signal.raise_signal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(frame, out=run)
+    at_step[9] = lambda trainer: pytest.fail("a step was taken twice")
+    resumed = model.fit(frame, out=run, resume=True).transform(frame)
+    np.testing.assert_array_equal(model.fit(frame, out=run, resume=True).transform(frame), resumed)
+    with pytest.raises(InputError, match="values differ"):
+        model.fit(frame + 1, out=run, resume=True)
+    at_step.clear()
+    np.testing.assert_array_equal(model.fit(frame).transform(frame), resumed)
+    np.testing.assert_array_equal(load(run).transform(frame), resumed)
+
+
+def test_a_damaged_checkpoint_is_named(cli, study_files, at_step):
+    at_step[3] = lambda trainer: signal.raise_signal(signal.SIGINT)
+    cli("fit", *study_files, "--out", "run", code=130)
+    os.truncate("run/checkpoint.safetensors", 3000)
+    assert "checkpoint.safetensors: cannot be read" in cli("fit", *study_files, "--out", "run", "--resume", code=2).err
+    cli("fit", *study_files, "--out", "run", "--overwrite")

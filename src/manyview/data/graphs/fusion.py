@@ -52,7 +52,10 @@ class Fusion:
 
     def _features(self, joined: np.ndarray) -> np.ndarray:
         scaled = (joined - self.mean) * self.scale
-        angles, weight = scaled[:, : len(self.frequencies)] @ self.frequencies, FLOAT(KERNEL_WEIGHT / FREQUENCIES**0.5)
+        angles, weight = (
+            scaled[:, : len(self.frequencies)] @ self.frequencies,
+            FLOAT(KERNEL_WEIGHT / self.frequencies.shape[1] ** 0.5),
+        )
         return np.hstack([scaled, weight * np.cos(angles), weight * np.sin(angles)])
 
     def __call__(self, dense: list[np.ndarray], counts: list[np.ndarray]) -> np.ndarray:

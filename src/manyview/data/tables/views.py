@@ -104,7 +104,7 @@ class TableViews(Views):
         flips = signs(np.vstack([view.slopes / view.spread for view in self.loadings]))
         for view in self.loadings:
             view.flip(flips)
-        self.rotation, self._folds = (axes * flips).astype(np.float32), {}
+        self.rotation, self._folds = (axes * flips).astype(np.float32, "C"), {}
 
     @property
     def shapes(self) -> list[Shape]:

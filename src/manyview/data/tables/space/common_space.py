@@ -42,5 +42,5 @@ def common_space(neighbours: Neighbours, agreement: Agreement, rank: int) -> tup
     joint = balance @ leading_eigenvectors(total, rank)[1] / np.sqrt(total.trace())
     axes, scales, usual = _whitening(joint.T @ neighbours.within @ joint, JOINT_RIDGE)
     # The gains come last, or whitening would undo them.
-    mixing = (np.concatenate(agreement.gains)[:, None] * joint @ (axes * scales)).astype(np.float32)
+    mixing = (np.concatenate(agreement.gains)[:, None] * joint @ (axes * scales)).astype(np.float32, "C")
     return np.split(mixing, edges[1:-1]), (scales * np.sqrt(usual)).astype(np.float32)

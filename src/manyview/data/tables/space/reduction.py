@@ -64,7 +64,8 @@ class Reduction:
         if rank is None and values.shape[1] <= values.shape[0]:
             self.basis = np.diag(weights.astype(np.float32))
         else:
-            self.basis = centred.principal_axes(rank or values.shape[0], seed)
+            # In rows, as it is saved: another layout would round products differently.
+            self.basis = np.ascontiguousarray(centred.principal_axes(rank or values.shape[0], seed))
             self.basis *= weights[:, None].astype(np.float32)
         return self
 

@@ -1,0 +1,1 @@
+<annotation><size><width>96</width><height>64</height></size><object><name>square</name><bndbox><xmin>57</xmin><ymin>18</ymin><xmax>87</xmax><ymax>48</ymax></bndbox></object></annotation>
