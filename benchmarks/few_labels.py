@@ -50,8 +50,8 @@ def cifar(folder: Path) -> None:
 
 def bccd(folder: Path, minutes: float, short: float) -> None:
     recipe = Recipe.resolve("images")
-    train = data.read("scenes", folder, data.kind_module("scenes").Settings())
-    test = data.read("scenes", folder, data.kind_module("scenes").Settings(), train.canvas)
+    train = data.read("scenes", folder, data.kind_named("scenes").settings())
+    test = data.read("scenes", folder, data.kind_named("scenes").settings(), train.canvas)
     models = starts(data.read("images", [folder / id_ for id_ in train.ids], recipe.data), 1)
     ranks = np.random.default_rng(0).permutation(len(train.ids))
     quarter = replace(

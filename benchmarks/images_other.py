@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 
 from common import machine, timed
 from manyview import CoCoNet, data
-from manyview.data.images import Settings
+from manyview.data.images.settings import Settings
 from manyview.evaluation.scores import label_scores
 
 

@@ -10,9 +10,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from common import command, fastest, isolated, machine, memory_gb, timed
 from manyview.core.contracts import Job
-from manyview.data.images import VIEWS
 from manyview.data.images.augment import crop, jitter_colours
 from manyview.data.images.reading import Images
+from manyview.data.images.views import VIEWS
 from manyview.runs.building import build_trainer
 from manyview.runs.recipe import Recipe
 from manyview.training.trainer import Trainer

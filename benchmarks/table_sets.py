@@ -11,7 +11,7 @@ from skimage.feature import hog, local_binary_pattern
 from sklearn import datasets
 
 from manyview import data
-from manyview.data.tables import Settings
+from manyview.data.tables.settings import Settings
 
 Labelled = tuple[list[np.ndarray], np.ndarray]
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from made import assert_same_embedding, make_pictures, picture_array
 from manyview import CoCoNet, InputError, InputWarning, data, load
-from manyview.data.images import Settings
+from manyview.data.images.settings import Settings
 
 PICTURES = picture_array(6, 32)
 PLANES = PICTURES.transpose(0, 3, 1, 2)

@@ -40,7 +40,10 @@ def test_too_many_frames(cli, clips, monkeypatch, tmp_path):
             ["min_size=512", "max_size=512", "crop=1.0", "directions=48", "channels=[256, 8]"],
             "Lower training.batch_size",
         ),
-        (["head=[900000]", "channels=[8, 8]", "batch_size=2", "cross_view.negatives=9", "complementarity.weight=0"], "memory bank"),
+        (
+            ["head=[900000]", "channels=[8, 8]", "batch_size=2", "cross_view.negatives=9", "complementarity.weight=0"],
+            "memory bank",
+        ),
     ],
 )
 def test_training_that_cannot_fit(cli, photos, one_gigabyte, tmp_path, settings, message):

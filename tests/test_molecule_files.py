@@ -10,7 +10,7 @@ from rdkit import Chem
 
 from made import make_molecules
 from manyview import InputError, InputWarning, data
-from manyview.data.graphs import Settings
+from manyview.data.graphs.settings import Settings
 from manyview.runs.labels import attach_labels, with_labels
 
 SMILES = ["CCO", "c1ccccc1O", "[Na+].[Cl-]", "C", "C#N", "C[C@H](N)C(=O)O", "CCO"]

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from made import assert_same_embedding, make_molecules, make_views, picture_array
 from manyview import MFETCH, CoCoNet, data, load, losses
-from manyview.data.tables import Settings
+from manyview.data.tables.settings import Settings
 
 COUNT = 24
 VIEWS = make_views(COUNT)[0]

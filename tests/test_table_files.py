@@ -15,8 +15,8 @@ from scipy import sparse
 
 from made import make_views
 from manyview import InputError, data
-from manyview.data.tables import Settings
 from manyview.data.tables.inputs.table import dense_frame
+from manyview.data.tables.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::manyview.InputWarning")
 VIEWS, LABELS = make_views(15, (4, 3))

@@ -16,7 +16,7 @@ from made import make_molecules, make_pictures, make_scenes, write_voc
 from manyview import MFETCH, CoCoNet, Finetuned, InputError, InputWarning, data, finetune, load
 from manyview.core.samples import DIFFICULT, PLAIN, Boxes
 from manyview.data.images.augment import Windows
-from manyview.data.scenes import Settings
+from manyview.data.scenes.settings import Settings
 from manyview.data.scenes.views import cut_boxes
 from manyview.evaluation.boxes import CORNERS, mean_average_precision
 from manyview.terms.supervised import bilinear

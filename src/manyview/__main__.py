@@ -1,3 +1,3 @@
-from manyview.cli import main
+from manyview.cli import program
 
-main()
+program()

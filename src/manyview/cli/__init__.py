@@ -1,5 +1,6 @@
 """The command line. Verbs import the library when they run, so that `--help` is instant."""
 
+import gc
 import sys
 import warnings
 from typing import Annotated, Any
@@ -49,6 +50,15 @@ def _program(
 
 def _show_warning(message: Warning | str, category: type[Warning], *details: Any, **more: Any) -> None:
     print(f"{'Note' if category is InputWarning else 'Warning'}: {message}", file=sys.stderr)
+
+
+def program() -> None:
+    """`main`, as a whole process. The collector's walks through torch's objects would take 0.4 s of each command."""
+    gc.set_threshold(100_000, 10, 100)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

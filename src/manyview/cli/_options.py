@@ -34,40 +34,12 @@ Test = Annotated[
 Recipe = Annotated[str | None, Option(metavar="NAME_OR_FILE", help="paper, another shipped recipe, or a TOML file.")]
 Methods = Annotated[str | None, Option(metavar="A,B", help="The methods to run.")]
 Kept = Annotated[Path | None, Option(metavar="DIR", help="Keep the runs here, and go on from those that are there.")]
-IdColumn = Annotated[str | None, Option(metavar="NAME", help="Tables and molecules: the column of ids.")]
-SmilesColumn = Annotated[str | None, Option(metavar="NAME", help="Molecules: the column of SMILES.")]
-LabelColumn = Annotated[
-    list[str] | None, Option(metavar="NAME", help="A column of labels, never a feature. For molecules, repeatable.")
-]
 Task = Annotated[str | None, Option(metavar="classify|regress", help="Default: told from the labels.")]
 Split = Annotated[str | None, Option(metavar="scaffold|random", help="Default: scaffold for molecules.")]
-Drop = Annotated[list[str] | None, Option(metavar="NAME", help="Tables: a feature to leave out. Repeatable.")]
-SamplesIn = Annotated[
-    str | None,
-    Option(metavar="rows|columns", help="Tables: where samples lie. Default: rows, unless proved."),
-]
 
 
 def given(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
-
-
-def column_settings(
-    id_column: str | None,
-    label_column: list[str] | None,
-    drop: list[str] | None,
-    samples_in: str | None,
-    smiles_column: str | None,
-) -> dict[str, Any]:
-    """The options about columns that were given, as a recipe's settings."""
-    options = {
-        "id_column": id_column,
-        "label_column": label_column[0] if label_column and len(label_column) == 1 else label_column or None,
-        "smiles_column": smiles_column,
-        "drop": drop or None,
-        "samples_in": samples_in,
-    }
-    return given({f"data.{key}": value for key, value in options.items()})
 
 
 def outcome(out: Path, claim: Any) -> str:

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 from typer import Option
 
 from manyview.cli import _options as options
+from manyview.cli._columns import Columns, with_columns
 
 
+@with_columns
 def compare(
     data: options.Data,
     methods: options.Methods = None,
@@ -26,11 +28,8 @@ def compare(
     task: options.Task = None,
     split: options.Split = None,
     device: options.Device = "auto",
-    id_column: options.IdColumn = None,
-    label_column: options.LabelColumn = None,
-    drop: options.Drop = None,
-    samples_in: options.SamplesIn = None,
-    smiles_column: options.SmilesColumn = None,
+    *,
+    columns: Columns,
 ) -> None:
     """Fit and score methods or settings at one budget, beside the untrained model and PCA."""
     from manyview.core.errors import note
@@ -40,7 +39,7 @@ def compare(
     from manyview.studies.study import Study
 
     settings = options.parse_changes(changes)
-    settings |= options.column_settings(id_column, None if labels else label_column, drop, samples_in, smiles_column)
+    settings |= columns.settings(labels)
     values: dict[str, Any] = {
         "methods": options.names(methods),
         "sweep": options.parse_sweep(sweep),
@@ -48,7 +47,7 @@ def compare(
         "settings": settings,
     }
     values |= {"minutes": minutes, "epochs": epochs, "recipe": recipe, "task": task, "split": split}
-    bench = Bench(check(Study, options.given(values), "compare"), data, test, labels, label_column or [], device=device)
+    bench = Bench(check(Study, options.given(values), "compare"), data, test, labels, columns.labels, device=device)
     table = comparing.run(bench, out, verbose=True)
     print(table.to_json(orient="records") if as_json else summary.as_text(table))
     if sweep:

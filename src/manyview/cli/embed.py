@@ -7,30 +7,29 @@ from typing import Annotated
 from typer import Option
 
 from manyview.cli import _options as options
+from manyview.cli._columns import Columns, with_columns
 from manyview.cli._processes import together
 
 
+@with_columns
 def embed(
     run: options.Run,
     data: options.Data,
     out: Annotated[Path, Option(metavar="FILE", help="A .npz, .csv or .parquet file to write.")],
     layer: options.Layer = None,
     device: options.Device = "auto",
-    id_column: options.IdColumn = None,
-    label_column: options.LabelColumn = None,
-    drop: options.Drop = None,
-    samples_in: options.SamplesIn = None,
-    smiles_column: options.SmilesColumn = None,
+    *,
+    columns: Columns,
 ) -> None:
     """Write each sample's id and embedding to a file."""
     from manyview.core.processes import by_leader, team
-    from manyview.runs import folder, outputs
-    from manyview.runs.model import note_skipped
+    from manyview.core.samples import note_skipped
+    from manyview.runs import outputs, storing
 
-    settings = options.column_settings(id_column, label_column, drop, samples_in, smiles_column)
+    settings = columns.settings()
     with together(device):
         by_leader(lambda: outputs.check_output(out, outputs.EMBEDDING_ENDINGS, data))
-        model = folder.load(run, device, layer)
+        model = storing.load(run, device, layer)
         samples = note_skipped(model.read(data, settings))
         parts = model.embed_in_parts(samples)
         if team.leads:

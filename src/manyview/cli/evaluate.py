@@ -4,9 +4,11 @@ import json
 import sys
 
 from manyview.cli import _options as options
+from manyview.cli._columns import Columns, with_columns
 from manyview.core.errors import InputError
 
 
+@with_columns
 def evaluate(
     run: options.Run,
     data: options.Data,
@@ -18,23 +20,20 @@ def evaluate(
     seed: options.Seed = 0,
     layer: options.Layer = None,
     device: options.Device = "auto",
-    id_column: options.IdColumn = None,
-    label_column: options.LabelColumn = None,
-    drop: options.Drop = None,
-    samples_in: options.SamplesIn = None,
-    smiles_column: options.SmilesColumn = None,
+    *,
+    columns: Columns,
 ) -> None:
     """Score a run's embedding: by linear probes and clustering with labels, and by retrieval without.
 
     A fine-tuned run is scored by its own predictions.
     """
-    from manyview.runs import folder, scoring
+    from manyview.runs import scoring, storing
     from manyview.runs.labels import read_labelled
     from manyview.transfer import finetuning, predicting
 
-    model = folder.load(run, device, layer)
-    settings = options.column_settings(id_column, None if labels else label_column, drop, samples_in, smiles_column)
-    samples, held_out = read_labelled(model, data, test, settings, labels, label_column or [])
+    model = storing.load(run, device, layer)
+    settings = columns.settings(labels)
+    samples, held_out = read_labelled(model, data, test, settings, labels, columns.labels)
     if finetuning.task_of_run(model):
         if task or split or layer:
             raise InputError(

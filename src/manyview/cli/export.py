@@ -16,7 +16,7 @@ def export(
 ) -> None:
     """Write the model for use without manyview."""
     from manyview import export as exporting
-    from manyview.runs import folder
+    from manyview.runs import storing
 
-    usage = exporting.export(folder.load(run, "cpu", layer), out, view)
+    usage = exporting.export(storing.load(run, "cpu", layer), out, view)
     print(f"Saved {out}. {usage}")

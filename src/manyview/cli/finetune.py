@@ -7,10 +7,12 @@ from typing import Annotated
 from typer import Option
 
 from manyview.cli import _options as options
+from manyview.cli._columns import Columns, with_columns
 from manyview.cli._processes import together
 from manyview.core.errors import InputError
 
 
+@with_columns
 def finetune(
     run: options.Run,
     data: options.Data,
@@ -26,18 +28,15 @@ def finetune(
     changes: options.Changes = None,
     resume: options.Resume = False,
     overwrite: options.Overwrite = False,
-    id_column: options.IdColumn = None,
-    label_column: options.LabelColumn = None,
-    drop: options.Drop = None,
-    samples_in: options.SamplesIn = None,
-    smiles_column: options.SmilesColumn = None,
+    *,
+    columns: Columns,
 ) -> None:
     """Train a run further on the samples that have labels, to classify or to detect."""
     started = time.perf_counter()
     settings = options.parse_changes(changes) | options.given({"training.epochs": epochs})
-    settings |= options.column_settings(id_column, None if labels else label_column, drop, samples_in, smiles_column)
+    settings |= columns.settings(labels)
 
-    from manyview.runs import budget, claims, folder
+    from manyview.runs import budget, claims, storing
     from manyview.runs.labels import attach_labels
     from manyview.transfer import finetuning
 
@@ -45,11 +44,11 @@ def finetune(
         raise InputError(f"{out}: is the run to start from, and would be lost. Choose another name for --out.")
     deadline = budget.deadline_for(minutes, settings, started)
     with together(device):
-        start = folder.load(run, device)
+        start = storing.load(run, device)
         recipe = finetuning.recipe_for(start, task, settings)
         with claims.claimed(out, recipe, overwrite, resume, seed=seed, minutes=minutes, start=start.digest()) as claim:
             samples = finetuning.read_for(start, recipe, data)
-            attach_labels(samples, None, labels, label_column or [])
+            attach_labels(samples, None, labels, columns.labels)
             model = finetuning.finetune(start, samples, recipe, seed, device, deadline, True, claim)
         print(
             f"{options.outcome(out, claim)}: {len(samples.taught()):,} labelled samples, {len(samples.class_names())} "

@@ -7,10 +7,12 @@ from typing import Annotated
 from typer import Option
 
 from manyview.cli import _options as options
+from manyview.cli._columns import Columns, with_columns
 from manyview.cli._processes import together
 from manyview.core.errors import InputError, note
 
 
+@with_columns
 def fit(
     data: options.Data,
     out: Annotated[Path, Option(metavar="RUN", help="The run folder to make.")],
@@ -27,17 +29,12 @@ def fit(
     resume: options.Resume = False,
     overwrite: options.Overwrite = False,
     tensorboard: Annotated[Path | None, Option(metavar="DIR", help="Also log to TensorBoard there.")] = None,
-    id_column: options.IdColumn = None,
-    label_column: options.LabelColumn = None,
-    drop: options.Drop = None,
-    samples_in: options.SamplesIn = None,
-    smiles_column: options.SmilesColumn = None,
+    *,
+    columns: Columns,
 ) -> None:
     """Learn an embedding, without labels, and save it as a run folder."""
     started = time.perf_counter()
-    settings = options.parse_changes(changes) | options.column_settings(
-        id_column, label_column, drop, samples_in, smiles_column
-    )
+    settings = options.parse_changes(changes) | columns.settings()
     settings |= options.given({"training.epochs": epochs, "data.views": options.names(views)})
 
     from manyview import data as kinds

@@ -6,30 +6,27 @@ from typing import Annotated
 from typer import Argument, Option
 
 from manyview.cli import _options as options
+from manyview.cli._columns import Columns, with_columns
 
 
+@with_columns
 def predict(
     run: Annotated[Path, Argument(metavar="RUN2", help="A run folder made by `finetune`.")],
     data: options.Data,
     out: Annotated[Path, Option(metavar="FILE", help="A .csv or .parquet file to write.")],
     device: options.Device = "auto",
-    id_column: options.IdColumn = None,
-    label_column: options.LabelColumn = None,
-    drop: options.Drop = None,
-    samples_in: options.SamplesIn = None,
-    smiles_column: options.SmilesColumn = None,
+    *,
+    columns: Columns,
 ) -> None:
     """Write each sample's class and score, or each picture's boxes, to a file."""
-    from manyview.runs import folder, outputs
-    from manyview.runs.model import note_skipped
+    from manyview.core.samples import note_skipped
+    from manyview.runs import outputs, storing
     from manyview.transfer import predicting
 
     outputs.check_output(out, outputs.TABLE_ENDINGS, data)
-    model = folder.load(run, device)
+    model = storing.load(run, device)
     predicting.require_task(model)
-    samples = note_skipped(
-        model.read(data, options.column_settings(id_column, label_column, drop, samples_in, smiles_column))
-    )
+    samples = note_skipped(model.read(data, columns.settings()))
     found = predicting.predict(model, samples)
     outputs.write_table(out, found)
     print(f"Saved {out}: {len(found):,} rows for {len(samples.ids):,} samples.")

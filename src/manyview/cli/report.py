@@ -6,8 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from manyview.cli import _options as options
+from manyview.cli._columns import Columns, with_columns
 
 
+@with_columns
 def report(
     run: options.Run,
     data: options.Data,
@@ -17,22 +19,19 @@ def report(
     split: options.Split = None,
     layer: options.Layer = None,
     device: options.Device = "auto",
-    id_column: options.IdColumn = None,
-    label_column: options.LabelColumn = None,
-    drop: options.Drop = None,
-    samples_in: options.SamplesIn = None,
-    smiles_column: options.SmilesColumn = None,
+    *,
+    columns: Columns,
 ) -> None:
     """Write one page that says how good the embedding is, with a map of the samples."""
     from manyview.core.errors import optional
     from manyview.report.analysis import Analysis
-    from manyview.runs import folder, outputs
+    from manyview.runs import outputs, storing
     from manyview.runs.labels import read_labelled
 
     outputs.check_output(out, (".html", ".htm"))
     optional("bokeh", "report", "A report")
-    model = folder.load(run, device, layer)
-    settings = options.column_settings(id_column, None if labels else label_column, drop, samples_in, smiles_column)
-    analysis = Analysis(model, read_labelled(model, data, None, settings, labels, label_column or [])[0], task, split)
+    model = storing.load(run, device, layer)
+    settings = columns.settings(labels)
+    analysis = Analysis(model, read_labelled(model, data, None, settings, labels, columns.labels)[0], task, split)
     analysis.save(out)
     print(*analysis.verdict, f"Saved {out}.", sep="\n")

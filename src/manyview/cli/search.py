@@ -1,12 +1,15 @@
 """manyview search"""
 
-from typing import Annotated
+from functools import cache
+from typing import Annotated, Any
 
 from typer import Option
 
 from manyview.cli import _options as options
+from manyview.cli._columns import Columns, with_columns
 
 
+@with_columns
 def search(
     run: options.Run,
     data: options.Data,
@@ -19,18 +22,20 @@ def search(
     as_json: options.Json = False,
     layer: options.Layer = None,
     device: options.Device = "auto",
-    id_column: options.IdColumn = None,
-    label_column: options.LabelColumn = None,
-    drop: options.Drop = None,
-    samples_in: options.SamplesIn = None,
-    smiles_column: options.SmilesColumn = None,
+    *,
+    columns: Columns,
 ) -> None:
     """List the samples nearest to a query. DATA may also be a file that `embed` wrote."""
-    from manyview.runs import folder, searching
+    from manyview.runs.searching import Searcher
 
-    model = folder.load(run, device, layer)
-    model.recipe = model.recipe.changed(
-        options.column_settings(id_column, label_column, drop, samples_in, smiles_column)
-    )
-    found = searching.search(model, data, query, count, metric, options.names(views))
+    @cache
+    def model() -> Any:
+        from manyview.runs import storing
+
+        loaded = storing.load(run, device, layer)
+        loaded.recipe = loaded.recipe.changed(columns.settings())
+        return loaded
+
+    searcher = Searcher.of(model()) if layer or columns.settings() else Searcher.saved(run, model)
+    found = searcher.search(data, query, count, metric, options.names(views))
     print(found.to_json(orient="records") if as_json else found.to_string(index=False, float_format="{:.4f}".format))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from manyview.core.errors import InputError
+from manyview.core.errors import InputError, examples, note
 from manyview.core.files import digest
 
 PLAIN, DIFFICULT, CROWD = range(3)
@@ -141,3 +141,13 @@ class Samples:
         if len(labels) != len(self.ids):
             raise InputError(f"Got {len(labels)} labels for {len(self.listed_ids or self.ids)} samples. Give one each.")
         self.labels, self.label_names = labels, list(names)
+
+
+def note_skipped(samples: Samples) -> Samples:
+    if samples.skipped:
+        causes: dict[str, list[str]] = {}
+        for id_, cause in samples.skipped.items():
+            causes.setdefault(cause, []).append(id_)
+        named = "; ".join(f"{examples(ids, 20)} ({cause})" for cause, ids in list(causes.items())[:20])
+        note(f"Skipped {len(samples.skipped)} of {len(samples.skipped) + len(samples.ids)} samples: {named}.")
+    return samples

@@ -1,26 +1,64 @@
-"""One folder for each kind of data. Each defines `Settings`, `VIEWS`, `DEFAULT_METHOD` and `read`.
+"""One folder for each kind of data, which describes itself with a `Kind`."""
 
-It may also define `PLAIN`, the settings of the plain baseline, and `AFTER_READING`, the settings that `read` ignores.
-"""
-
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples
-from manyview.core.settings import plugin
+from manyview.core.settings import plugin, plugins
 from manyview.data._folders import stamps
-from manyview.data._sniffing import as_paths, kind_of, kinds_of_files, names_files
+from manyview.data._kind import Evidence, Kind
+from manyview.data._opening import parquet
+from manyview.data._paths import as_paths
 
-__all__ = ["as_labels", "as_paths", "kind_module", "kind_of", "names_files", "read", "read_labels", "stamps"]
+__all__ = [
+    "Evidence",
+    "Kind",
+    "as_labels",
+    "files_of",
+    "kind_named",
+    "kind_of",
+    "parquet",
+    "read",
+    "read_labels",
+    "stamps",
+]
 
 
-def kind_module(kind: str) -> ModuleType:
-    return plugin(__name__, kind, "kind of data")
+def kind_named(name: str) -> Kind:
+    return plugin(__name__, name, "kind of data").KIND
+
+
+def _kinds() -> list[Kind]:
+    return list(map(kind_named, plugins(__name__)))
+
+
+def files_of(data: Any) -> list[Path] | None:
+    """The existing files or folders that `data` names, or None if it is data in memory."""
+    items = data if isinstance(data, list | tuple) else [data]
+    is_text = bool(items) and isinstance(items[0], str)
+    return None if is_text and any(kind.is_text_sample(data) for kind in _kinds()) else as_paths(data)
+
+
+def kind_of(data: Any, settings: Collection[str] = ()) -> str:
+    """The kind of data that `data` holds. `settings` are the keys that the user has set."""
+    for kind in _kinds():
+        if any(key.endswith(kind.own_settings) for key in settings):
+            return kind.name
+    paths = files_of(data)
+    return max(_kinds(), key=lambda kind: kind.evidence(paths) if paths else kind.evidence_in_memory(data)).name
+
+
+def read(kind: str, data: Any, settings: Any, schema: Any = None) -> Samples:
+    """Read files, or take data in memory, as samples: for training, or to meet fitted views' `schema`."""
+    reader = kind_named(kind)
+    paths = None if reader.is_text_sample(data) else as_paths(data)
+    if paths and not reader.takes(paths) and (other := kind_of(paths)) != kind:
+        raise InputError(f"{paths[0]}: this model takes {kind}, and that would be read as {other}.")
+    return reader.read(paths or data, settings, schema)
 
 
 def as_labels(values: Iterable[Any]) -> np.ndarray:
@@ -38,11 +76,3 @@ def read_labels(
 
     as_paths(path)
     return labels_from_file(path, ids, label_column, aliases)
-
-
-def read(kind: str, data: Any, settings: Any, schema: Any = None) -> Samples:
-    """Read files, or take data in memory, as samples: for training, or to meet fitted views' `schema`."""
-    paths = None if kind == "graphs" and not names_files(data) else as_paths(data)
-    if paths and kind not in (kinds := kinds_of_files(paths[:1] if kind == "graphs" else paths)):
-        raise InputError(f"{paths[0]}: this model takes {kind}, and that would be read as {kinds[0]}.")
-    return kind_module(kind).read(paths or data, settings, schema)

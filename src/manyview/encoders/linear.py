@@ -6,6 +6,7 @@ from typing import Literal, Self
 import torch
 from torch import Tensor, nn
 
+from manyview.core.algebra import leading_eigenvectors
 from manyview.core.contracts import Batch, Encoder, EncoderSettings, Features, Shape
 from manyview.core.errors import InputError
 from manyview.core.settings import Count
@@ -32,11 +33,10 @@ class Linear(Encoder):
             return
         inputs = [torch.stack(overview.inputs).sum(0)] if settings.shared else overview.inputs
         joined = torch.cat(inputs, dim=1)
-        energies, axes = torch.linalg.eigh((joined.T @ joined).double() / len(joined))
-        count = min(settings.n_components, len(axes))
-        axes = axes[:, -count:].flip(1) / energies[-count:].sum().sqrt()
-        # An eigenvector's sign is arbitrary; fixing it keeps rounding from changing the start.
-        axes *= axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
+        energies, vectors = leading_eigenvectors(
+            (joined.T @ joined).double().cpu().numpy() / len(joined), settings.n_components
+        )
+        axes, count = torch.from_numpy(vectors / energies.sum() ** 0.5), len(energies)
         for encoder, part in zip(dict.fromkeys(encoders), axes.split([view.shape[1] for view in inputs]), strict=True):
             encoder.projection.zero_()[:, :count] = part
 

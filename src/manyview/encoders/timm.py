@@ -1,6 +1,8 @@
 """Any timm backbone, from scratch or from its pretrained weights, on whole images or on strided crops."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, Self
 
 import torch
@@ -26,13 +28,11 @@ def _create(settings: Settings, channels: int, pretrained: bool) -> nn.Module:
     # Only timm's own architectures: a name with a source, as in hf-hub:, would let a run folder fetch things.
     if ":" in settings.name or not timm.is_model(settings.name):
         raise InputError(f"Unknown timm model {settings.name!r}. See timm.list_models() for the choices.")
-    options = (
-        {"dynamic_img_size": True, "dynamic_img_pad": True}
-        if "vit" in settings.name.replace("deit", "vit").split(".")[0].split("_")
-        else {}
-    )
+    create = partial(timm.create_model, settings.name, pretrained, features_only=True, in_chans=channels)
     try:
-        return timm.create_model(settings.name, pretrained, features_only=True, in_chans=channels, **options)
+        with suppress(TypeError):  # only the transformers that can take other sizes know these options
+            return create(dynamic_img_size=True, dynamic_img_pad=True)
+        return create()
     except (OSError, RuntimeError) as error:
         raise InputError(f"timm cannot build {settings.name!r}: {error}. Check the name and the network.") from error
 

@@ -11,10 +11,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from manyview.core.errors import InputError
-from manyview.core.samples import Samples
+from manyview.core.samples import Samples, note_skipped
 from manyview.data.tables.inputs.sources import holds_views
 from manyview.estimators.groups import Groups, resolve_groups, split_by_name, split_matrix
-from manyview.runs.model import note_skipped
 
 
 class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):

@@ -16,14 +16,13 @@ from manyview import data as kinds
 from manyview.classical import correlation
 from manyview.classical.correlation import Views
 from manyview.classical.kernel import GaussianKernel, kmsa
+from manyview.core.algebra import signs
 from manyview.core.errors import InputError
-from manyview.core.samples import Samples
-from manyview.data.tables import Settings
-from manyview.data.tables.inputs.reading import Tables
-from manyview.data.tables.space.centred import signs
+from manyview.core.samples import Samples, note_skipped
+from manyview.data.tables.reading import Tables
+from manyview.data.tables.settings import Settings
 from manyview.data.tables.space.reduction import MOST_BASIS_CELLS, Reduction, coordinates_of
 from manyview.estimators.base import MultiViewEstimator
-from manyview.runs.model import note_skipped
 
 
 @dataclass

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from manyview.core.errors import InputError
+from manyview.core.samples import note_skipped
 from manyview.estimators.coconet import CoCoNet
 from manyview.estimators.trained import TrainedEstimator
-from manyview.runs import budget, claims, folder
+from manyview.runs import budget, claims, storing
 from manyview.runs.labels import with_labels
-from manyview.runs.model import note_skipped
 from manyview.transfer import finetuning, predicting
 
 
@@ -66,7 +66,7 @@ def finetune(
     start = (
         model
         if isinstance(model, TrainedEstimator)
-        else CoCoNet._from_model(folder.load(Path(model).expanduser(), device), device)
+        else CoCoNet._from_model(storing.load(Path(model).expanduser(), device), device)
     )
     settings = (settings or {}) | ({} if epochs is None else {"training.epochs": epochs})
     deadline = budget.deadline_for(minutes, settings, started)

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from manyview.data import kind_module
+from manyview.data import kind_named
 from manyview.estimators.coconet import CoCoNet
 from manyview.estimators.finetuned import Finetuned
 from manyview.estimators.mfetch import MFETCH
 from manyview.estimators.trained import TrainedEstimator
-from manyview.runs import folder
+from manyview.runs import storing
 from manyview.transfer.finetuning import task_of_run
 
 
@@ -16,8 +16,8 @@ def load(path: str | Path, device: str = "auto", layer: str | None = None) -> Tr
 
     For images, `layer` takes the embedding from another layer: "high", "low", "conv1", "conv2", ...
     """
-    model = folder.load(Path(path).expanduser(), device, layer)
+    model = storing.load(Path(path).expanduser(), device, layer)
     if task_of_run(model):
         return Finetuned._from_model(model, device)
-    is_mfetch = MFETCH.method == kind_module(model.recipe.kind).DEFAULT_METHOD and model.recipe.method != CoCoNet.method
+    is_mfetch = MFETCH.method == kind_named(model.recipe.kind).default_method and model.recipe.method != CoCoNet.method
     return (MFETCH if is_mfetch else CoCoNet)._from_model(model, device)

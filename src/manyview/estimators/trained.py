@@ -13,12 +13,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from manyview import data as kinds
-from manyview.core.samples import Samples
+from manyview.core.samples import Samples, note_skipped
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.groups import Groups
-from manyview.runs import budget, claims, fitting, folder
+from manyview.runs import budget, claims, fitting, storing
 from manyview.runs.labels import with_labels
-from manyview.runs.model import Model, note_skipped, read_samples
+from manyview.runs.model import Model, read_samples
 from manyview.runs.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -133,9 +133,9 @@ class TrainedEstimator(MultiViewEstimator):
 
     def search(self, X: Any, query: Any, k: int = 10, *, metric: str = "cosine", views: Any = None) -> pd.DataFrame:
         """The `k` samples of `X` nearest to an id or to new data. `X` may be a frame from `embed`, which is reused."""
-        from manyview.runs.searching import search
+        from manyview.runs.searching import Searcher
 
-        return search(self.fitted_model(), X, query, k, metric, views, self._samples)
+        return Searcher.of(self.fitted_model(), self._samples).search(X, query, k, metric, views)
 
     def export(self, path: str | Path, view: str | None = None) -> str:
         """Write a .onnx file, or a view's timm weights as .safetensors. Returns how to use the file."""
@@ -148,7 +148,7 @@ class TrainedEstimator(MultiViewEstimator):
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
         """Write a run folder, which `manyview.load` and the command line open."""
-        folder.save(self.fitted_model(), Path(path).expanduser(), overwrite)
+        storing.save(self.fitted_model(), Path(path).expanduser(), overwrite)
 
     def fitted_model(self) -> Model:
         check_is_fitted(self, "column_groups_")

@@ -5,8 +5,9 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import cross_entropy
 
+from manyview.core.neighbours import nearest
 from manyview.core.optimizers import AdamW
 
 PENALTIES = torch.tensor([1e-1, 2e-2, 4e-3, 8e-4, 1e-4])
@@ -14,7 +15,6 @@ FEW_ROWS = 1000
 BATCH = 512
 EPOCHS = 12
 FEWEST_STEPS = 300
-SIMILARITIES_AT_ONCE = 2**24
 
 
 def linear_probe(train: np.ndarray, classes: np.ndarray, test: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -77,25 +77,13 @@ class _Softmax:
         return cross_entropy(self.logits(features), repeated, reduction="none").sum(0)
 
 
-def nearest(references: np.ndarray, queries: np.ndarray, count: int, metric: str = "cosine") -> tuple[Tensor, Tensor]:
-    """The cosines, or with "l1" the distances, and positions of each query's `count` nearest references."""
-    known = torch.from_numpy(references)
-    if metric == "l1":
-        parts = known.split(max(1, 2**18 // known.shape[1]))  # that stay in the cache
-        rows = [torch.cat([(part - query).abs_().sum(1) for part in parts]) for query in torch.tensor(queries)]
-        return torch.stack(rows).topk(count, largest=False)
-    lengths = known.norm(dim=1).clamp_min(1e-30)
-    chunks = torch.from_numpy(queries).split(max(1, SIMILARITIES_AT_ONCE // len(known)))
-    found = [(normalize(chunk, eps=1e-30) @ known.T).div_(lengths).topk(count) for chunk in chunks]
-    return torch.cat([part.values for part in found]), torch.cat([part.indices for part in found])
-
-
 def knn_probe(train: np.ndarray, classes: np.ndarray, test: np.ndarray, neighbours: int = 20) -> np.ndarray:
     """The nearest training rows by cosine vote, each with weight exp(cosine / 0.07).
 
     No more vote than a typical class has rows, or small classes could never win.
     """
     sizes = np.bincount(classes)
-    cosines, positions = nearest(train, test, min(neighbours, int(np.median(sizes[sizes > 0]))))
-    votes = torch.zeros(len(test), len(sizes))
-    return votes.scatter_add_(1, torch.from_numpy(classes)[positions], (cosines / 0.07).exp()).argmax(1).numpy()
+    distances, positions = nearest(train, test, min(neighbours, int(np.median(sizes[sizes > 0]))))
+    votes = np.zeros((len(test), len(sizes)))
+    np.add.at(votes, (np.arange(len(test))[:, None], classes[positions]), np.exp(-distances / 0.07))
+    return votes.argmax(1)

@@ -13,7 +13,8 @@ from sklearn.metrics.cluster import contingency_matrix
 from sklearn.preprocessing import normalize
 
 from manyview.core.errors import InputError, examples, note
-from manyview.evaluation.probes import knn_probe, linear_probe, nearest
+from manyview.core.neighbours import nearest
+from manyview.evaluation.probes import knn_probe, linear_probe
 from manyview.evaluation.splits import FOLDS, fold_count
 
 LABELS_PER_CLASS = 5
@@ -79,7 +80,7 @@ def _numbered(embeddings: np.ndarray, labels: np.ndarray, names: np.ndarray) -> 
 
 def note_overlap(train: np.ndarray, test: np.ndarray) -> None:
     probes = test[:: max(1, len(test) // 200)]
-    gaps = np.linalg.norm(train[nearest(train, probes, 1)[1][:, 0].numpy()] - probes, axis=1)
+    gaps = np.linalg.norm(train[nearest(train, probes, 1)[1][:, 0]] - probes, axis=1)
     if (share := np.mean(gaps <= 1e-4 * np.linalg.norm(probes, axis=1))) > 0.05:
         note(f"About {share:.0%} of the test samples are also training samples, so the scores are too high.")
 
@@ -126,7 +127,7 @@ def few_label_accuracy(train: Labelled, test: Labelled, seed: int = 0, draws: in
     accuracies = []
     for _ in range(draws):
         chosen = np.concatenate([generator.permutation(rows)[:LABELS_PER_CLASS] for rows in members])
-        closest = nearest(train[0][chosen], test[0], 1)[1][:, 0].numpy()
+        closest = nearest(train[0][chosen], test[0], 1)[1][:, 0]
         accuracies.append((train[1][chosen][closest] == test[1]).mean())
     return float(np.mean(accuracies))
 
@@ -153,9 +154,7 @@ def retrieval_scores(views: dict[str, np.ndarray], seed: int = 0) -> dict[str, f
     for queries, references in permutations(views.values(), 2):
         rows = order[~np.isnan(queries[order, 0] + references[order, 0])][:RETRIEVAL_CANDIDATES]
         if len(rows) > 1:
-            hits = (
-                nearest(references[rows], queries[rows], min(10, len(rows)))[1].numpy() == np.arange(len(rows))[:, None]
-            )
+            hits = nearest(references[rows], queries[rows], min(10, len(rows)))[1] == np.arange(len(rows))[:, None]
             results.append((hits[:, 0].mean(), hits.any(1).mean(), 1 / len(rows)))
     keys = ("retrieval_top1", "retrieval_top10", "retrieval_chance_top1")
     return dict(zip(keys, map(float, np.mean(results, axis=0)), strict=True)) if results else {}

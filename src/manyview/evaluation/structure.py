@@ -4,9 +4,11 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.decomposition import PCA
 
-from manyview.evaluation.probes import nearest
+from manyview.core.algebra import effective_rank
+from manyview.core.neighbours import nearest
 
 NEIGHBOURS = 10
 COMPARED_SAMPLES = 2000
@@ -17,18 +19,6 @@ def reduced(embedding: np.ndarray, width: int) -> np.ndarray:
     if min(embedding.shape) <= width or not embedding.std(0).any():
         return embedding - embedding.mean(0)
     return PCA(width, svd_solver="randomized", iterated_power=2, random_state=0).fit_transform(embedding)
-
-
-def effective_rank(embedding: np.ndarray) -> float:
-    """exp(entropy) of the singular values: about how many directions the samples spread along."""
-    rows = embedding[:: -(-len(embedding) // 1000)].astype(float)
-    centred = rows - rows.mean(0)
-    gram = centred @ centred.T if len(centred) < centred.shape[1] else centred.T @ centred
-    singular = np.sqrt(np.linalg.eigvalsh(gram).clip(0))
-    if singular.max() <= 1e-5 * np.linalg.norm(rows):
-        return 0.0
-    shares = singular[singular > 0] / singular.sum()
-    return float(np.exp(-shares @ np.log(shares)))
 
 
 def agreement(views: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -52,12 +42,12 @@ def least_agreement(views: dict[str, np.ndarray]) -> float:
 
 def _neighbours(embedding: np.ndarray, count: int) -> np.ndarray:
     centred = embedding - embedding.mean(0)
-    return nearest(centred, centred, count + 1)[1][:, 1:].numpy()
+    return nearest(centred, centred, count, own=np.arange(len(centred)))[1]
 
 
 def label_free_scores(embedding: np.ndarray, views: dict[str, np.ndarray]) -> dict[str, float]:
     shared = least_agreement(views)
-    return {"effective_rank": effective_rank(embedding)} | (
+    return {"effective_rank": effective_rank(torch.tensor(embedding[:: -(-len(embedding) // 1000)]))} | (
         {} if np.isnan(shared) else {"view_agreement": float(shared)}
     )
 

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,22 @@ _EMPTY: Table = {section: {} for section in SECTIONS}
 _HERE = Path(__file__).parent
 
 
+def _files(kind: str) -> dict[str, Path]:
+    """In `recipes/KIND`, or in the kind's own folder."""
+    package = find_spec(f"manyview.data.{kind}")
+    folders = [_HERE / kind, *map(Path, (package and package.submodule_search_locations) or ())]
+    return {path.stem: path for folder in folders for path in folder.glob("*.toml")}
+
+
 def names(kind: str) -> list[str]:
     """The recipes that ship for a kind of data."""
-    return sorted(path.stem for path in (_HERE / kind).glob("*.toml"))
+    return sorted(_files(kind))
+
+
+def is_method(kind: str, recipe: Choice) -> bool:
+    """Whether it names a whole method, and not settings that any method can take."""
+    file = _files(kind).get(recipe) if isinstance(recipe, str) else None
+    return file is not None and _read(file).get("extends") not in ("default", "paper")
 
 
 def load(kind: str, method: str, recipe: Choice) -> Table:
@@ -47,7 +61,7 @@ def _shipped(kind: str, method: str, name: str, published: bool = False) -> Tabl
     """If `published`, the nearest recipe in the chain of `extends` that has a -paper version is swapped for it."""
     if published and f"{name}-paper" in names(kind):
         return _shipped(kind, method, f"{name}-paper")
-    table = _read(_HERE / kind / f"{name}.toml")
+    table = _read(_files(kind)[name])
     parent = table.pop("extends", None)
     if parent in ("default", "paper") and name != method:
         return overlay(_shipped(kind, method, method, published=parent == "paper"), table)

@@ -12,9 +12,10 @@ from sklearn.preprocessing import normalize
 
 from manyview.core.contracts import shuffled
 from manyview.core.errors import InputError, InputWarning
+from manyview.core.neighbours import nearest
 from manyview.core.samples import Samples
 from manyview.evaluation import structure
-from manyview.evaluation.probes import linear_probe, nearest
+from manyview.evaluation.probes import linear_probe
 from manyview.evaluation.splits import quarter_out
 from manyview.runs import controls
 from manyview.runs.fitting import fit
@@ -187,8 +188,7 @@ class Analysis:
     def neighbours(self, queries: int = 8, count: int = 5, metric: str = "cosine") -> np.ndarray:
         """(queries, 1 + count) positions in `samples`: a random one, then its nearest, by cosine or "l1"."""
         rows, count = self.order[:queries], min(count, len(self.order) - 1)
-        found = nearest(self.embedding, self.embedding[rows], count + 1, metric)[1].numpy()
-        return np.array([[row, *others[others != row][:count]] for row, others in zip(rows, found, strict=True)])
+        return np.column_stack([rows, nearest(self.embedding, self.embedding[rows], count, metric, own=rows)[1]])
 
     @cached_property
     def agreement(self) -> pd.DataFrame:

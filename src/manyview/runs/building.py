@@ -11,7 +11,7 @@ from manyview.core.contracts import UNLABELLED, Batch, Encoder, Features, Job, L
 from manyview.core.errors import InputError, is_out_of_memory
 from manyview.core.hardware import exact_convolutions, seeded
 from manyview.core.samples import Samples
-from manyview.data import kind_module
+from manyview.data import kind_named
 from manyview.evaluation.targets import task_of
 from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
@@ -31,7 +31,7 @@ class Setup:
     def trainer(self, recipe: Recipe) -> Trainer:
         started = time.perf_counter()
         if recipe.data != self.data_settings:
-            kind = kind_module(recipe.kind).VIEWS
+            kind = kind_named(recipe.kind).views
             if self.start is None:
                 self.views, self.source = kind.fit(self.samples, recipe.data, self.job)
             else:

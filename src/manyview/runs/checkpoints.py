@@ -19,6 +19,7 @@ from manyview.core.errors import InputError, reading
 from manyview.core.files import staged
 from manyview.core.processes import by_leader, copy_from_leader, from_each, team
 from manyview.runs import folder as runs
+from manyview.runs import storing
 from manyview.training.loop import History
 from manyview.training.trainer import Trainer
 
@@ -93,4 +94,4 @@ class Checkpoints:
                 f"Training diverged by step {history.steps}: some weights are not finite. Lower training.rate."
             )
         with staged(self.path) as draft:
-            runs.write_tensors(tensors, draft, {"run": json.dumps({**self.record, "history": asdict(history)})})
+            storing.write_tensors(tensors, draft, {"run": json.dumps({**self.record, "history": asdict(history)})})

@@ -13,7 +13,7 @@ from manyview import recipes
 from manyview.core.errors import InputError
 from manyview.core.processes import agreed, by_leader, team
 from manyview.core.samples import Samples
-from manyview.runs import checkpoints
+from manyview.runs import checkpoints, storing
 from manyview.runs import folder as runs
 from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
@@ -46,18 +46,18 @@ class Claim:
 
     def planned(self) -> Recipe | None:
         """The recipe of the run that is going on, with its length fixed."""
-        return runs.recipe_of(self.earlier) if self.earlier else None
+        return storing.recipe_of(self.earlier) if self.earlier else None
 
     def watching(self, trainer: Trainer, recipe: Recipe) -> AbstractContextManager[checkpoints.Checkpoints]:
         history = History(**self.earlier["history"]) if self.earlier else None
-        record = runs.record_of(recipe, self.request)
+        record = storing.record_of(recipe, self.request)
         return checkpoints.Checkpoints(self.folder / runs.CHECKPOINT, trainer, record, history).watching()
 
     def model(self, device: str) -> Model:
-        return by_leader(lambda: runs.load(self.folder, device))
+        return by_leader(lambda: storing.load(self.folder, device))
 
     def finish(self, model: Model) -> None:
-        by_leader(lambda: runs.save(model, self.folder, overwrite=True, request=self.request))
+        by_leader(lambda: storing.save(model, self.folder, overwrite=True, request=self.request))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA
 
 from manyview.core.contracts import Job, shuffled
 from manyview.core.samples import Samples
-from manyview.data import kind_module
+from manyview.data import kind_named
 from manyview.runs.fitting import fit
 from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
@@ -25,10 +25,10 @@ class Baseline:
     comparable = False
 
     def __init__(self, samples: Samples, recipe: Recipe, width: int) -> None:
-        kind, self.job = kind_module(recipe.kind), Job(0, torch.device("cpu"))
-        self.settings = recipe.changed(getattr(kind, "PLAIN", {})).data
+        kind, self.job = kind_named(recipe.kind), Job(0, torch.device("cpu"))
+        self.settings = recipe.changed(kind.plain).data
         samples = samples.take(np.sort(shuffled(len(samples.ids), 0)[:FITTED_SAMPLES].numpy()))
-        self.views = kind.VIEWS.fit(samples, self.settings, self.job)[0]
+        self.views = kind.views.fit(samples, self.settings, self.job)[0]
         parts = self.embed_views(samples)
         parts = {name: part for name, part in parts.items() if name not in self.views.crude} or parts
         self.scales = {name: (part.var(0).sum() + 1e-12) ** -0.5 for name, part in parts.items()}

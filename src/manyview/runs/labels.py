@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, note
-from manyview.core.samples import Samples
+from manyview.core.samples import Samples, note_skipped
 from manyview.data import as_labels, read_labels
-from manyview.runs.model import Model, note_skipped
+from manyview.runs.model import Model
 
 
 def read_labelled(

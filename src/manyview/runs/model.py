@@ -10,12 +10,11 @@ import torch
 
 from manyview import data
 from manyview.core.contracts import Encoder, Views
-from manyview.core.errors import examples, note
 from manyview.core.files import digest
 from manyview.core.hardware import exact_convolutions
 from manyview.core.memory import require_memory
 from manyview.core.processes import check_same, dealt, team
-from manyview.core.samples import Samples
+from manyview.core.samples import Samples, note_skipped
 from manyview.runs.recipe import Recipe
 from manyview.training.loop import History
 
@@ -87,13 +86,3 @@ def under(prefix: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tens
 def read_samples(recipe: Recipe, source: Any) -> Samples:
     """Read training data."""
     return note_skipped(data.read(recipe.kind, source, recipe.data))
-
-
-def note_skipped(samples: Samples) -> Samples:
-    if samples.skipped:
-        causes: dict[str, list[str]] = {}
-        for id_, cause in samples.skipped.items():
-            causes.setdefault(cause, []).append(id_)
-        named = "; ".join(f"{examples(ids, 20)} ({cause})" for cause, ids in list(causes.items())[:20])
-        note(f"Skipped {len(samples.skipped)} of {len(samples.skipped) + len(samples.ids)} samples: {named}.")
-    return samples

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from manyview.core.errors import InputError, examples, note, optional, reading
+from manyview.core.errors import InputError, examples, note, reading
 from manyview.core.files import check_writable, staged
+from manyview.data import parquet
 
 TABLE_ENDINGS = (".csv", ".parquet")
 EMBEDDING_ENDINGS = (".npz", *TABLE_ENDINGS)
@@ -28,7 +29,7 @@ def check_output(path: Path, endings: Sequence[str], inputs: Iterable[Path] = ()
     if path.suffix.lower() not in endings or path.is_dir():
         raise InputError(f"{path}: the output must be a file whose name ends in {', '.join(endings)}.")
     if path.suffix.lower() == ".parquet":
-        optional("pyarrow", "tables", f"{path}: writing Parquet")
+        parquet(path)
     check_writable(path)
 
 
@@ -77,7 +78,7 @@ def is_embedding(path: Path) -> bool:
         return False
     with reading(path, f"a {ending} file"):
         if ending == ".parquet":
-            names = optional("pyarrow.parquet", "tables", "Reading Parquet", "pyarrow").read_schema(path).names
+            names = parquet(path).read_schema(path).names
             return names[:2] == ["id", "z0"]
         with path.open("rb") as file:
             return ending == ".npz" or bool(re.match(rb"id,z0\b", file.read(6)))
@@ -94,9 +95,7 @@ def read_embedding(path: str | Path) -> pd.DataFrame:
             frame.attrs["run"] = run
             return frame
         if path.suffix.lower() == ".parquet":
-            import pyarrow.parquet
-
-            table = pyarrow.parquet.read_table(path)
+            table = parquet(path).read_table(path)
             frame = table.to_pandas().set_index("id")
             frame.attrs["run"] = (table.schema.metadata or {}).get(b"run", b"").decode()
             return frame

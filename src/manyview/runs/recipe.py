@@ -11,7 +11,7 @@ from manyview import recipes
 from manyview.core.contracts import Encoder, Layout, Shape, Term, TermSettings
 from manyview.core.errors import InputError
 from manyview.core.settings import Section, Whole, check, plugin, plugins
-from manyview.data import kind_module
+from manyview.data import kind_named
 from manyview.training.schedule import Schedule
 from manyview.training.settings import Training
 
@@ -63,7 +63,12 @@ class Recipe:
         settings: Mapping[str, Any] | None = None,
     ) -> Self:
         """A method's recipe for a kind of data, with `settings` (dotted keys) laid over it."""
-        method = (method or kind_module(kind).DEFAULT_METHOD).lower()
+        default = kind_named(kind).default_method
+        method = (method or default).lower()
+        if recipes.is_method(kind, recipe) and not str(recipe).startswith(f"{method}-paper"):
+            if method not in (default, recipe):
+                raise InputError(f"The recipe {recipe!r} is a method of its own, and not {method!r}. Name one of them.")
+            method = str(recipe)
         table = recipes.load(kind, method, recipe)
         return cls.from_table(kind, method, table).changed(settings or {})
 
@@ -87,7 +92,7 @@ class Recipe:
         return cls(
             kind,
             method,
-            check(kind_module(kind).Settings, table["data"], "data"),
+            check(kind_named(kind).settings, table["data"], "data"),
             encoder_kind,
             check(_encoder_module(encoder_kind).Settings, encoder, "encoder"),
             terms,

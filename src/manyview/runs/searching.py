@@ -1,21 +1,25 @@
 """The nearest samples to a query, from embeddings that are kept for the next search."""
 
+import json
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from manyview import __version__
-from manyview.core.errors import InputError, examples, unknown
+from manyview.core.errors import InputError, examples, reading, unknown
 from manyview.core.files import cache_folder, digest, staged
-from manyview.data import as_paths, names_files, stamps
-from manyview.evaluation.probes import nearest
-from manyview.runs import outputs
-from manyview.runs.model import Model, note_skipped
+from manyview.core.neighbours import nearest
+from manyview.core.samples import Samples, note_skipped
+from manyview.data import files_of, stamps
+from manyview.runs import folder, outputs
+
+if TYPE_CHECKING:
+    from manyview.runs.model import Model
 
 METRICS = ("cosine", "l1")
 
@@ -25,110 +29,110 @@ class Index:
     ids: np.ndarray  # as text
     embedding: np.ndarray
 
-    def row(self, id_: Any) -> int | None:
-        return next(iter(np.flatnonzero(self.ids == str(id_)).tolist()), None)
+    def rows_of(self, query: Any) -> np.ndarray:
+        """None, unless the query is one of the ids."""
+        return np.flatnonzero(self.ids == str(query) if isinstance(query, str | int) else [])[:1]
 
 
-def search(
-    model: Model,
-    data: Any,
-    query: Any,
-    count: int = 10,
-    metric: str = "cosine",
-    views: Sequence[str] | None = None,
-    read: Callable[[Any], Any] | None = None,
-) -> pd.DataFrame:
-    """`query`, `rank`, `id` and `distance`. `views` are the query's view and the view to search in."""
-    if metric not in METRICS:
-        raise unknown("metric", metric, METRICS)
-    if count < 1:
-        raise InputError(f"The number of neighbours must be at least 1; got {count}.")
-    if views and not model.comparable:
-        raise InputError("Only tables are searched across views. Name no views.")
-    if views and len(views) != 2:
-        raise InputError("Name two views: the query's, and the one to search in.")
-    source, target = views or (None, None)
-    index = _index(model, data, target, read)
-    known = (
-        index
-        if source == target or not isinstance(query, str | int)
-        else _index(model, data, source, read, needed=False)
-    )
-    row = known.row(query) if isinstance(query, str | int) else None
-    if row is None and source and isinstance(query, str | int) and index.row(query) is not None:
-        raise InputError(f"Sample {query!r} has no values in the view {source}. Query by another view.")
-    if row is not None:
-        queries = Index(known.ids[row : row + 1], known.embedding[row : row + 1])
-    else:
+@dataclass
+class Searcher:
+    """The model is opened only once something must be embedded, so a search by id needs no torch."""
+
+    digest: str
+    width: int
+    settings: Any  # that data is read by
+    model: Callable[[], "Model"]
+    read: Callable[[Any], Samples] | None = None
+
+    @classmethod
+    def of(cls, model: "Model", read: Callable[[Any], Samples] | None = None) -> Self:
+        return cls(model.digest(), model.width, model.recipe.table()["data"], lambda: model, read)
+
+    @classmethod
+    def saved(cls, run: Path, model: Callable[[], "Model"]) -> Self:
+        config = folder.read_config(run)
+        with reading(run, "a run", folder.DAMAGED):
+            return cls(config["digest"], config["width"], config["recipe"]["data"], model)
+
+    def search(
+        self, data: Any, query: Any, count: int = 10, metric: str = "cosine", views: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """`query`, `rank`, `id` and `distance`. `views` are the query's view and the view to search in."""
+        if metric not in METRICS:
+            raise unknown("metric", metric, METRICS)
+        if count < 1:
+            raise InputError(f"The number of neighbours must be at least 1; got {count}.")
+        if views and not self.model().comparable:
+            raise InputError("Only tables are searched across views. Name no views.")
+        if views and len(views) != 2:
+            raise InputError("Name two views: the query's, and the one to search in.")
+        source, target = views or (None, None)
+        index = self._index(data, target)
+        if len(rows := index.rows_of(query)) and source == target:
+            queries, own = Index(index.ids[rows], index.embedding[rows]), rows
+        else:
+            queries, own = self._queries(data, query, source, index), None
+        if not (count := min(count, len(index.ids) - (own is not None))):
+            raise InputError("The data holds no other sample than the query. Give more.")
+        distances, found = nearest(index.embedding, queries.embedding, count, metric, own)
+        ranks = np.tile(np.arange(count) + 1, len(found))
+        columns = {"query": queries.ids.repeat(count), "rank": ranks, "id": index.ids[found.ravel()]}
+        return pd.DataFrame(columns | {"distance": distances.ravel()})
+
+    def _queries(self, data: Any, query: Any, view: str | None, index: Index) -> Index:
+        """New data, or an id in another view than the one that is searched."""
+        if not isinstance(query, str | int) or (os.path.exists(str(query)) and not len(index.rows_of(query))):  # noqa: PTH110 - long names
+            return self._named(query, self._embedded(query, view))
+        if view and len(rows := (known := self._index(data, view)).rows_of(query)):
+            return Index(known.ids[rows], known.embedding[rows])
+        if len(index.rows_of(query)):
+            raise InputError(f"Sample {query!r} has no values in the view {view}. Query by another view.")
         try:
-            queries = _embedded(model, query, source, read)
+            return self._named(query, self._embedded(query, view))
         except InputError as error:
-            if not isinstance(query, str | int) or os.path.exists(str(query)):  # noqa: PTH110 - long names
-                raise
             raise InputError(
                 f"The query {query!r} is no id (such as {examples(index.ids, 2)}). As data: {error}"
             ) from error
-        queries.ids = np.array([query]) if isinstance(query, str) and len(queries.ids) == 1 else queries.ids
-    itself = row if source == target else None
-    frames = [_ranked(index, *pair, count, metric, itself) for pair in zip(queries.ids, queries.embedding, strict=True)]
-    return pd.concat(frames, ignore_index=True)
 
+    @staticmethod
+    def _named(query: Any, found: Index) -> Index:
+        return Index(np.array([query]), found.embedding) if isinstance(query, str) and len(found.ids) == 1 else found
 
-def _ranked(index: Index, name: str, vector: np.ndarray, count: int, metric: str, itself: int | None) -> pd.DataFrame:
-    values, found = (
-        part[0].numpy()
-        for part in nearest(index.embedding, vector[None].copy(), min(count + 1, len(index.ids)), metric)
-    )
-    kept = np.flatnonzero(found != itself)[:count]
-    distances = values[kept] if metric == "l1" else (1 - values[kept]).clip(0)
-    return pd.DataFrame(
-        {"query": str(name), "rank": np.arange(len(kept)) + 1, "id": index.ids[found[kept]], "distance": distances}
-    )
+    def _embedded(self, data: Any, view: str | None) -> Index:
+        samples = note_skipped((self.read or self.model().read)(data))
+        parts = {"": self.model().embed(samples)} if view is None else self.model().embed_views(samples)
+        if (view or "") not in parts:
+            raise unknown("view", str(view), parts)
+        ids, embedding = np.array(list(map(str, samples.ids))), parts[view or ""]
+        present = ~np.isnan(embedding[:, 0])
+        return Index(ids, embedding) if present.all() else Index(ids[present], embedding[present])
 
-
-def _embedded(model: Model, data: Any, view: str | None, read: Callable[[Any], Any] | None) -> Index:
-    samples = note_skipped((read or model.read)(data))
-    parts = {"": model.embed(samples)} if view is None else model.embed_views(samples)
-    if (view or "") not in parts:
-        raise unknown("view", str(view), parts)
-    ids, embedding = np.array(list(map(str, samples.ids))), parts[view or ""]
-    present = ~np.isnan(embedding[:, 0])
-    return Index(ids, embedding) if present.all() else Index(ids[present], embedding[present])
-
-
-def _index(model: Model, data: Any, view: str | None, read: Callable[[Any], Any] | None, needed: bool = True) -> Index:
-    """From an embedding that was given, from the cache, or anew."""
-    paths = as_paths(data) if names_files(data) else None
-    given = outputs.read_embedding(paths[0]) if paths and len(paths) == 1 and outputs.is_embedding(paths[0]) else data
-    if (
-        isinstance(given, pd.DataFrame)
-        and given.index.name == "id"
-        and str(given.columns[-1]).endswith(str(given.shape[1] - 1))
-    ):
+    def _index(self, data: Any, view: str | None) -> Index:
+        """From an embedding that was given, from the cache, or anew."""
+        paths = files_of(data)
+        given = (
+            outputs.read_embedding(paths[0]) if paths and len(paths) == 1 and outputs.is_embedding(paths[0]) else data
+        )
+        is_frame = isinstance(given, pd.DataFrame) and given.index.name == "id"
+        if not (is_frame and str(given.columns[-1]).endswith(str(given.shape[1] - 1))):
+            return self._cached(paths, view) if paths else self._embedded(data, view)
         if view:
             raise InputError("A stored embedding is of all the views. To search one view, give the data itself.")
-        if given.shape[1] != model.width or given.attrs.get("run") not in (None, "", model.digest()):
+        if given.shape[1] != self.width or given.attrs.get("run") not in (None, "", self.digest):
             raise InputError("That embedding is not this run's. Give the data itself, or embed it anew.")
-        return Index(given.index.to_numpy(str), np.require(given.to_numpy(np.float32), requirements="W"))
-    try:
-        return _cached(model, paths, view, read) if paths else _embedded(model, data, view, read)
-    except InputError:
-        if needed:
-            raise
-        return Index(np.zeros(0, str), np.zeros(0))
+        return Index(given.index.to_numpy(str), given.to_numpy(np.float32))
 
-
-def _cached(model: Model, paths: list[Path], view: str | None, read: Callable[[Any], Any] | None) -> Index:
-    """There is one entry for each set of paths and view. Another model, or any changed file, replaces it."""
-    folder = cache_folder("embeddings") / digest([str(path.resolve()) for path in paths], view)
-    stamp = digest(__version__, model.digest(), model.recipe.data, stamps(paths))
-    ids, embedding = folder / f"{stamp}.ids.npy", folder / f"{stamp}.npy"
-    if ids.exists() and embedding.exists():
-        return Index(np.load(ids), np.load(embedding, mmap_mode="c"))
-    index = _embedded(model, paths, view, read)
-    for outdated in folder.glob("*.npy"):
-        outdated.unlink(missing_ok=True)
-    for path, array in ((ids, index.ids), (embedding, index.embedding)):
-        with staged(path) as draft:
-            np.save(draft, array)
-    return index
+    def _cached(self, paths: list[Path], view: str | None) -> Index:
+        """There is one entry for each set of paths and view. Another model, or any changed file, replaces it."""
+        entry = cache_folder("embeddings") / digest([str(path.resolve()) for path in paths], view)
+        stamp = digest(__version__, self.digest, json.dumps(self.settings), stamps(paths))
+        ids, embedding = entry / f"{stamp}.ids.npy", entry / f"{stamp}.npy"
+        if ids.exists() and embedding.exists():
+            return Index(np.load(ids), np.load(embedding, mmap_mode="r"))
+        index = self._embedded(paths, view)
+        for outdated in entry.glob("*.npy"):
+            outdated.unlink(missing_ok=True)
+        for path, array in ((ids, index.ids), (embedding, index.embedding)):
+            with staged(path) as draft:
+                np.save(draft, array)
+        return index

@@ -10,15 +10,14 @@ from manyview import recipes
 from manyview.core.contracts import Job
 from manyview.core.errors import InputError, unknown
 from manyview.core.hardware import choose_device
-from manyview.core.samples import Samples
+from manyview.core.samples import Samples, note_skipped
 from manyview.estimators.baselines import CLOSED_FORMS
-from manyview.estimators.mfetch import MFETCH
 from manyview.evaluation.splits import quarter_out
 from manyview.evaluation.structure import label_free_scores
-from manyview.runs import budget, controls, fitting, folder, scoring
+from manyview.runs import budget, controls, fitting, scoring, storing
 from manyview.runs.building import Setup
 from manyview.runs.labels import attach_labels, with_labels
-from manyview.runs.model import Model, note_skipped, read_samples
+from manyview.runs.model import Model, read_samples
 from manyview.runs.recipe import Recipe
 from manyview.studies.few_labels import drawn, nearest_scores, share_of
 from manyview.studies.study import BASELINE, UNTRAINED, Study, Trial
@@ -40,28 +39,28 @@ class Bench:
 
     def __post_init__(self) -> None:
         self.kind = kinds.kind_of(self.data, self.study.settings)
-        self.default = kinds.kind_module(self.kind).DEFAULT_METHOD
+        self.about = kinds.kind_named(self.kind)
+        self.default = self.about.default_method
         self._read: tuple[Any, Samples, scoring.Protocol] | None = None
 
     def forget(self) -> None:
         self._read = None
 
     def is_closed_form(self, method: str) -> bool:
-        return method in CLOSED_FORMS and self.default == MFETCH.method
+        return method in CLOSED_FORMS and self.about.has_closed_forms
 
     def recipe(self, trial: Trial) -> Recipe:
         """A closed-form method takes its reading and its width from the default's."""
         method, recipe = (
             (self.default, None) if self.is_closed_form(trial.method) else (trial.method, self.study.recipe)
         )
-        if self.is_closed_form("cca") and method not in (known := [*recipes.names(self.kind), *CLOSED_FORMS]):
+        if self.about.has_closed_forms and method not in (known := [*recipes.names(self.kind), *CLOSED_FORMS]):
             raise unknown("method", method, known)
         return Recipe.resolve(self.kind, method, recipe, self.study.settings_of(trial.point))
 
     def samples(self, recipe: Recipe) -> tuple[Samples, scoring.Protocol]:
         """Those to fit on, and how to score. The data is read again only for a recipe that reads it otherwise."""
-        ignored = getattr(kinds.kind_module(self.kind), "AFTER_READING", ())
-        key = {name: value for name, value in recipe.table()["data"].items() if name not in ignored}
+        key = {name: value for name, value in recipe.table()["data"].items() if name not in self.about.after_reading}
         if self._read is None or self._read[0] != key:
             self.forget()
             fitted = read_samples(recipe, self.data if self.fit_on is None else self.fit_on)
@@ -102,7 +101,7 @@ class Bench:
             if model.history.steps:
                 result["seconds_per_batch"] = model.history.seconds / model.history.steps
             if out:
-                folder.save(model, out, overwrite=True)
+                storing.save(model, out, overwrite=True)
                 self._plot(model, protocol.samples, out)
         if rest is not None:
             return result | {"scores": nearest_scores(model, samples, rest)}

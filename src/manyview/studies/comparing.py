@@ -172,4 +172,4 @@ class _Log:
 
 
 def _fingerprint(source: Any) -> Any:
-    return kinds.stamps(kinds.as_paths(source) or []) if kinds.names_files(source) else joblib.hash(source)
+    return kinds.stamps(paths) if (paths := kinds.files_of(source)) else joblib.hash(source)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from manyview.core.algebra import effective_rank
 from manyview.core.contracts import UNLABELLED, Step
 from manyview.core.errors import InputError
 from manyview.losses import sliced_wasserstein
@@ -30,18 +31,11 @@ def vital_signs(values: dict[str, Tensor], step: Step, number: int, classes: Ten
             f"The features collapsed by step {number}: every sample gets the same. Check that the samples differ, "
             "lower training.rate, or give a contrastive term more weight."
         )
-    record["effective_rank"] = _effective_rank(views.sum(0))
+    record["effective_rank"] = effective_rank(views.sum(0))
     record["view_distance"] = _view_distance(views)
     if classes is not None:
         record |= _knn_accuracy(views.transpose(0, 1).flatten(1), step.batch.index, classes)
     return record
-
-
-def _effective_rank(features: Tensor) -> float:
-    """exp(entropy) of the singular values."""
-    features = features - features.mean(0)
-    singular = torch.linalg.eigvalsh((features.T @ features).double()).clamp_min(0).sqrt()
-    return float(torch.special.entr(singular / singular.sum().clamp_min(1e-30)).sum().exp())
 
 
 def _view_distance(views: Tensor) -> float:

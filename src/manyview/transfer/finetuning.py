@@ -9,12 +9,12 @@ from manyview import data, recipes
 from manyview.core.contracts import Job
 from manyview.core.errors import InputError, examples, unknown
 from manyview.core.hardware import choose_device
-from manyview.core.samples import Samples
+from manyview.core.samples import Samples, note_skipped
 from manyview.evaluation.targets import task_of
 from manyview.runs import fitting
 from manyview.runs.claims import Claim
 from manyview.runs.labels import no_labels
-from manyview.runs.model import Model, note_skipped
+from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
 
 TERMS = {"classify": "supervised", "detect": "detector"}
@@ -30,10 +30,10 @@ def task_of_run(model: Model) -> str | None:
 def recipe_for(start: Model, task: str, settings: Mapping[str, Any]) -> Recipe:
     if task not in TERMS:
         raise unknown("task", task, TERMS)
-    kind, own, wanted = start.recipe.kind, start.recipe.table(), recipes.load("transfer", task, None)
-    if task == "detect":
-        kind, own["data"] = "scenes", {}
-    known = data.kind_module(kind).Settings.__struct_fields__
+    own, wanted = start.recipe.table(), recipes.load("transfer", task, None)
+    kind = wanted["data"].pop("kind", start.recipe.kind)
+    own["data"] = own["data"] if kind == start.recipe.kind else {}
+    known = data.kind_named(kind).settings.__struct_fields__
     wanted["data"] = own["data"] | {key: value for key, value in wanted["data"].items() if key in known}
     if not start.history.steps and not start.encoders[0].pretrained:
         wanted["training"] |= {key: UNTRAINED_SPEEDUP * wanted["training"][key] for key in ("rate", "muon_rate")}
@@ -65,7 +65,7 @@ def finetune(
     changes: dict[str, Any] = {f"{term}.classes": classes}
     if recipe.method == "detect":
         job = Job(seed, choose_device(device))
-        source = data.kind_module(recipe.kind).VIEWS.adopt(start.views, samples).source(samples, recipe.data, job)
+        source = data.kind_named(recipe.kind).views.adopt(start.views, samples).source(samples, recipe.data, job)
         changes[f"{term}.anchors"] = np.unique(
             np.quantile(source.box_sides(), ANCHOR_QUANTILES).round().clip(4)
         ).tolist()

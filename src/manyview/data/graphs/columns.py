@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.data._smiles import SMILES_HEADING, look_like_smiles
 from manyview.data.graphs.chemistry import is_molecule
+from manyview.data.graphs.smiles import SMILES_HEADING, look_like_smiles
 from manyview.data.tables.inputs.layout import NUMBER, decimal_mark
 from manyview.data.tables.inputs.table import as_labels
 from manyview.data.tables.inputs.vocabulary import ID_COLUMN, UNNAMED_COLUMN

@@ -1,15 +1,14 @@
 """Files of molecules as frames of text, with a row for each molecule: tables, `.smi` and `.sdf`."""
 
-import gzip
 import re
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from manyview.core.errors import InputError, examples, note, optional, reading
+from manyview.core.errors import InputError, examples, note
 from manyview.data._endings import ending_of
-from manyview.data._smiles import HEAD_LINES, SMILES, SMILES_HEADING
+from manyview.data._opening import HEAD_LINES, open_text, read_parquet, read_sheets
+from manyview.data.graphs.smiles import SMILES, SMILES_HEADING
 from manyview.data.tables.inputs import layout
 from manyview.data.tables.inputs.table import as_text
 
@@ -22,12 +21,10 @@ def open_molecules(path: Path, smiles_column: str | None) -> pd.DataFrame:
     if ending in (".sdf", ".sd", ".mol"):
         return _read_sdf(path)
     if ending == ".parquet":
-        optional("pyarrow", "tables", f"{path}: reading Parquet")
-        with reading(path, "a .parquet file"):
-            return as_cells(pd.read_parquet(path))
+        return as_cells(read_parquet(path))
     if ending == ".xlsx":
         return _read_workbook(path, smiles_column)
-    with reading(path, "UTF-8 text"), _open(path, "rt", encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         lines = file.readlines()
         if ending in (".smi", ".smiles"):
             lines = ["\n" if line.startswith("#") else line for line in lines]
@@ -50,10 +47,6 @@ def as_cells(frame: pd.DataFrame) -> pd.DataFrame:
     return cells.reset_index(drop=True)
 
 
-def _open(path: Path, mode: str, **options: Any) -> Any:
-    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, mode, **options)
-
-
 def _is_spaced(lines: list[str], separator: str) -> bool:
     """Whether lines are a SMILES, spaces and a name, which may hold commas."""
     starts = [re.match(r"(\S+)[ \t]+\S", line) for line in lines if line.strip()]
@@ -71,11 +64,8 @@ def _split_at_spaces(lines: list[str]) -> Rows:
 
 
 def _read_workbook(path: Path, smiles_column: str | None) -> pd.DataFrame:
-    optional("openpyxl", "tables", f"{path}: reading Excel")
-    with reading(path, "an Excel workbook"):
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
     found = {}
-    for title, sheet in sheets.items():
+    for title, sheet in read_sheets(path).items():
         rows = [(above, row) for above, row in enumerate(sheet.map(as_text).to_numpy().tolist()) if any(row)]
         if _header_number(rows, smiles_column) is not None or _first_molecule(rows) is not None:
             found[title] = rows
@@ -171,7 +161,7 @@ def _read_sdf(path: Path) -> pd.DataFrame:
     """A record that RDKit cannot parse keeps its row, with no SMILES."""
     from rdkit import Chem, rdBase
 
-    with reading(path, "an SDF file"), _open(path, "rt", encoding="utf-8-sig") as file:
+    with open_text(path, "an SDF file") as file:
         records = [record for record in re.split(r"(?m)^\${4}.*\n?", file.read()) if record.strip()]
     rows = []
     with rdBase.BlockLogs():

@@ -181,3 +181,6 @@ class GraphSource(Source):
     def overview_index(self) -> Tensor:
         order = shuffled(len(self), self.job.seed)
         return order[: max(64, int((self.samples.packed.node_counts[order].cumsum(0) <= OVERVIEW_NODES).sum()))]
+
+
+VIEWS = GraphViews

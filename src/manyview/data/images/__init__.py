@@ -1,10 +1,23 @@
 """Images: folders, arrays and torch datasets, seen as colour views."""
 
-from manyview.data.images.reading import read
-from manyview.data.images.settings import Augmentation, Settings
-from manyview.data.images.views import ImageViews
+from pathlib import Path
 
-VIEWS = ImageViews
-DEFAULT_METHOD = "coconet"
-AFTER_READING = (*Augmentation.__struct_fields__, "views")
-__all__ = ["AFTER_READING", "DEFAULT_METHOD", "VIEWS", "Settings", "read"]
+from manyview.data._endings import IMAGE_ENDINGS, PACKED_IMAGES
+from manyview.data._kind import Evidence, Kind
+from manyview.data.images.settings import Augmentation
+
+
+def holds_pictures(paths: list[Path]) -> bool:
+    return any(
+        path.is_dir() or path.suffix.lower() in IMAGE_ENDINGS or PACKED_IMAGES.fullmatch(path.name) for path in paths
+    )
+
+
+KIND = Kind(
+    __name__,
+    "coconet",
+    takes=holds_pictures,
+    evidence=lambda paths: Evidence.FORM if holds_pictures(paths) else Evidence.NONE,
+    evidence_in_memory=lambda data: Evidence.FALLBACK,
+    after_reading=(*Augmentation.__struct_fields__, "views"),
+)

@@ -119,3 +119,6 @@ class Crops(Source):
     def plain(self, index: Tensor) -> Batch:
         images = self._take(index)
         return Batch([lens.show(images) for lens in self.views.lenses], index.to(self.job.device))
+
+
+VIEWS = ImageViews

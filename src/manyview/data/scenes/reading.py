@@ -14,6 +14,7 @@ from manyview.core.samples import PLAIN, Boxes, Samples
 from manyview.data.images.decoding import decode_whole, upright_size
 from manyview.data.images.folders import find_images
 from manyview.data.images.pixels import decode_all
+from manyview.data.images.storage import blocks, rows_of
 from manyview.data.scenes.annotations import Annotation, find_annotations
 from manyview.data.scenes.settings import Settings
 
@@ -37,13 +38,13 @@ class Scenes(Samples):
     sizes: np.ndarray  # (n, 2): each picture's own width and height
 
     def arrays(self) -> Iterable[np.ndarray]:
-        return [self.pixels]
+        return blocks(self.pixels)
 
     def identity(self, row: int) -> bytes:
         return self.pixels[row].tobytes()
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
-        return {"pixels": np.asarray(self.pixels[rows]), "sizes": self.sizes[rows]}
+        return {"pixels": rows_of(self.pixels, rows), "sizes": self.sizes[rows]}
 
     def picture(self, row: int) -> Image.Image:
         return Image.fromarray(self.pixels[row].transpose(1, 2, 0))

@@ -14,7 +14,9 @@ from manyview.core.samples import PLAIN
 from manyview.data._maps import OVERVIEW_PIXELS, MapViews
 from manyview.data.images.augment import Windows, jitter_colours
 from manyview.data.images.lenses import Lens, as_floats
+from manyview.data.images.storage import rows_of
 from manyview.data.images.views import ImageViews
+from manyview.data.scenes import NOT_FITTED
 from manyview.data.scenes.reading import Canvas, Scenes
 from manyview.data.scenes.settings import Settings
 
@@ -33,7 +35,7 @@ class SceneViews(MapViews):
 
     @classmethod
     def fit(cls, samples: Scenes, settings: Settings, job: Job) -> tuple[Self, Source]:
-        raise InputError("Boxes are learned by `finetune --task detect`. First `fit` a run on the folder of pictures.")
+        raise InputError(NOT_FITTED)
 
     @classmethod
     def adopt(cls, views: Views, samples: Scenes) -> Self:
@@ -81,7 +83,7 @@ class SceneSource(Source):
         return len(self.samples.ids)
 
     def _take(self, index: Tensor) -> Tensor:
-        return as_floats(torch.from_numpy(self.samples.pixels[index.numpy()]).to(self.job.device))
+        return as_floats(torch.from_numpy(rows_of(self.samples.pixels, index.numpy())).to(self.job.device))
 
     def batch(self, index: Tensor, generator: torch.Generator) -> Batch:
         images, targets = self._take(index), []
@@ -107,3 +109,6 @@ class SceneSource(Source):
         return np.concatenate(
             [own.sides * scale for own, scale in zip(self.samples.boxes, self.scales, strict=True) if own]
         )
+
+
+VIEWS = SceneViews

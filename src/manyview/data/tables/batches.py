@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from manyview.core.contracts import Batch, Job, Source
-from manyview.data.tables.inputs.reading import Tables
+from manyview.data.tables.reading import Tables
 from manyview.data.tables.space.neighbours import Neighbours
 
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import torch
 
+from manyview.core.algebra import signs
 from manyview.core.contracts import Encoder, Job, Portable, Shape, Source, Views, shuffled
 from manyview.core.errors import InputError, examples
 from manyview.data.tables.batches import Rows
-from manyview.data.tables.inputs.reading import Tables
 from manyview.data.tables.inputs.schema import Schema
 from manyview.data.tables.portable import PortableTables, PortableView
+from manyview.data.tables.reading import Tables
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.space.agreement import Agreement
-from manyview.data.tables.space.centred import signs
 from manyview.data.tables.space.common_space import common_space
 from manyview.data.tables.space.completion import Completion
 from manyview.data.tables.space.loadings import Loadings
@@ -232,3 +232,6 @@ class TableViews(Views):
 def _encode(encoder: Encoder, inputs: np.ndarray) -> np.ndarray:
     parts = torch.from_numpy(inputs).split(ENCODED_AT_ONCE)
     return torch.cat([encoder.embed(part.to(encoder.device)).cpu() for part in parts]).numpy()
+
+
+VIEWS = TableViews

@@ -1,11 +1,31 @@
 """Video: folders of clips, seen as a frame, a nearby frame and optical flow."""
 
-from manyview.data.images.settings import Augmentation
-from manyview.data.video.reading import read
-from manyview.data.video.settings import Settings
-from manyview.data.video.views import VideoViews
+from collections import Counter
+from pathlib import Path
 
-VIEWS = VideoViews
-DEFAULT_METHOD = "coconet"
-AFTER_READING = (*Augmentation.__struct_fields__, "views")
-__all__ = ["AFTER_READING", "DEFAULT_METHOD", "VIEWS", "Settings", "read"]
+from manyview.core.errors import note
+from manyview.data import images
+from manyview.data._endings import IMAGE_ENDINGS, VIDEO_ENDINGS
+from manyview.data._folders import ending, walk
+from manyview.data._kind import Evidence, Kind
+
+
+def _evidence(paths: list[Path]) -> Evidence:
+    """Clips often have a thumbnail each, and a phone's photos have some clips among them."""
+    if any(path.suffix.lower() in VIDEO_ENDINGS for path in paths):
+        return Evidence.CONTENT
+    endings = Counter(ending(file) for path in paths if path.is_dir() for file in walk(str(path)))
+    clips, pictures = (sum(endings[name] for name in known) for known in (VIDEO_ENDINGS, IMAGE_ENDINGS))
+    if clips and pictures:
+        used = "clips" if clips >= pictures else "images"
+        note(f"{paths[0]}: has {clips:,} clips and {pictures:,} images, and only the {used} are used.")
+    return Evidence.CONTENT if clips >= max(1, pictures) else Evidence.NONE
+
+
+KIND = Kind(
+    __name__,
+    "coconet",
+    takes=lambda paths: any(path.is_dir() or path.suffix.lower() in VIDEO_ENDINGS for path in paths),
+    evidence=_evidence,
+    after_reading=images.KIND.after_reading,
+)

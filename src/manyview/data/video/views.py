@@ -125,3 +125,6 @@ class Moments(Source):
         clips = [self._clip(clip, keep=False) for clip in index.tolist()]
         inputs = [show(name, self._tensor(clips, name)) for name in self.views.shown]
         return Batch(inputs, index.repeat_interleave(self.views.schema.moments).to(self.job.device))
+
+
+VIEWS = VideoViews

@@ -1,7 +1,6 @@
 """CSV, TSV and Excel sheets as tables."""
 
 import csv
-import gzip
 import io
 from collections.abc import Iterable
 from itertools import islice
@@ -11,29 +10,26 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from manyview.core.errors import InputError, note, optional, reading
+from manyview.core.errors import InputError, note, reading
+from manyview.data._opening import HEAD_LINES, open_text, read_sheets
 from manyview.data.tables.inputs import layout as layouts
 from manyview.data.tables.inputs.limits import check_size
 from manyview.data.tables.inputs.table import Table, names
 from manyview.data.tables.inputs.vocabulary import ID_COLUMN, MISSING
 
-HEAD_LINES = 60
 BYTES_PER_CELL = 16  # at least, while pandas parses
 
 
 def read_text(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
-    compressed = path.suffix.lower() == ".gz"
-    name = Path(path.stem).stem if compressed else path.stem
-    with reading(path, "UTF-8 text"), (gzip.open if compressed else open)(path, "rt", encoding="utf-8-sig") as file:
+    name = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    with open_text(path) as file:
         return [_parse(file, name, str(path), id_column, has_text, path.stat().st_size)]
 
 
 def read_workbook(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
     """One table for each sheet that holds values: a sheet of notes is none."""
-    optional("openpyxl", "tables", f"{path}: reading Excel")
     with reading(path, "an Excel workbook"):
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
-        filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
+        filled = {name: sheet for name, sheet in read_sheets(path).items() if not sheet.empty}
         numeric = {name: sheet for name, sheet in filled.items() if _has_numbers(sheet)}
         chosen = filled if has_text else numeric or filled
         tables = []

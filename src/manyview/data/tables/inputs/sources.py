@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from manyview.core.errors import InputError, optional, reading
 from manyview.data._endings import TABLE_ENDINGS
+from manyview.data._opening import parquet, read_parquet
 from manyview.data.tables.inputs.delimited import read_text, read_workbook
 from manyview.data.tables.inputs.limits import check_size
 from manyview.data.tables.inputs.table import Table, from_memory
@@ -90,9 +90,9 @@ def _read_npy(path: Path) -> list[Table]:
 
 
 def _read_parquet(path: Path) -> list[Table]:
-    about = optional("pyarrow.parquet", "tables", f"{path}: reading Parquet", "pyarrow").read_metadata(path)
+    about = parquet(path).read_metadata(path)
     check_size(path, about.num_rows, about.num_columns, about.num_rows * about.num_columns)
-    return [from_memory(path.stem, str(path), pd.read_parquet(path), may_turn=True)]
+    return [from_memory(path.stem, str(path), read_parquet(path), may_turn=True)]
 
 
 def _read_h5mu(path: Path) -> list[Table]:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.optimize import isotonic_regression
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
+
+from manyview.core.neighbours import nearest
 
 SAMPLES = 2048
 LEADING = 32  # axes of each view by which neighbours are found
@@ -46,8 +47,8 @@ def _and_others(views: list[Tensor], number: int, rows: Tensor) -> tuple[Tensor,
 
 def _neighbours_mean(values: Tensor, judges: Tensor) -> Tensor:
     """For each row, the mean of `values` over its nearest other rows in `judges`."""
-    unit = normalize(judges)
-    return embedding_bag((unit @ unit.T).fill_diagonal_(-2).topk(NEIGHBOURS).indices, values, mode="mean")
+    positions = nearest(judges.numpy(), judges.numpy(), NEIGHBOURS, own=np.arange(len(judges)))[1]
+    return embedding_bag(torch.from_numpy(positions), values, mode="mean")
 
 
 def _axis_gains(view: Tensor, others: Tensor) -> tuple[np.ndarray, float]:
@@ -55,6 +56,8 @@ def _axis_gains(view: Tensor, others: Tensor) -> tuple[np.ndarray, float]:
 
     This finds where a view's signal ends: after a few axes in noisy assays, after dozens in image features.
     """
+    from scipy.optimize import isotonic_regression
+
     if len(view) <= NEIGHBOURS:
         return np.ones(view.shape[1], np.float32), 0.0
     view = view - view.mean(0)

@@ -8,13 +8,13 @@ import scipy.linalg
 import torch
 from scipy import sparse
 
+from manyview.core.algebra import leading_eigenvectors
 from manyview.data.tables.inputs.table import Matrix
 from manyview.data.tables.space.products import product
 
 BLOCK_CELLS = 2**18
 EXACT_UP_TO = 1200  # rows or columns; past both, the axes come from subspace iteration
 ITERATIONS = 4
-NEGLIGIBLE_VARIANCE = 1e-6  # relative to the largest; float32 cannot resolve less
 
 
 def row_blocks(values: Matrix, fewest_rows: int = 1) -> Iterator[slice]:
@@ -83,20 +83,6 @@ class Centred:
             return gram.toarray() - self.matrix.shape[0] * np.outer(self.offset, self.offset)
         overlap = self.matrix @ self.offset
         return gram.toarray() - overlap - overlap[:, None] + self.offset @ self.offset
-
-
-def leading_eigenvectors(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The largest eigenvalues that are not negligible, and their vectors with fixed signs."""
-    values, vectors = scipy.linalg.eigh(symmetric, driver="evd", check_finite=False)
-    count = min(count, int((values > NEGLIGIBLE_VARIANCE * max(values[-1], 0)).sum()))
-    values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
-    return values.copy(), vectors * signs(vectors)
-
-
-def signs(columns: np.ndarray) -> np.ndarray:
-    """For each column, the sign that makes its largest entry positive."""
-    largest = np.take_along_axis(columns, np.abs(columns).argmax(0)[None], axis=0)[0]
-    return np.where(largest < 0, -1, 1).astype(columns.dtype)
 
 
 def centre(values: Matrix, reshape: Callable[[Matrix], Matrix] = lambda block: block) -> Centred:

@@ -6,8 +6,8 @@ It is what linear discriminant analysis would whiten by, with neighbours standin
 import numpy as np
 import scipy.linalg
 
+from manyview.core.algebra import leading_eigenvectors, signs
 from manyview.data.tables.space.agreement import Agreement
-from manyview.data.tables.space.centred import leading_eigenvectors, signs
 from manyview.data.tables.space.neighbours import Neighbours, typical
 
 VIEW_RIDGE = 1.0

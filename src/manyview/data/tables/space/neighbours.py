@@ -6,17 +6,17 @@ import numpy as np
 import scipy.linalg
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
+from manyview.core.algebra import leading_eigenvectors
+from manyview.core.neighbours import nearest
 from manyview.data.tables.space.agreement import Agreement
-from manyview.data.tables.space.centred import leading_eigenvectors
+from manyview.data.tables.space.products import one_blas_thread
 
 JOINT_WIDTHS = (16, 64)  # a coarse and a fine look at the joined views
 VIEW_WIDTH = 32
 VIEW_SHARE = 0.1  # of the neighbours, found by single views: they show how a view differs within a group
 FLATTENING = 2.0
 SOFTNESS = 0.2  # a neighbour's weight falls by e for each such share of the nearest one's distance
-QUERIES_AT_ONCE = 1024
 
 
 def typical(variances: np.ndarray) -> float:
@@ -29,20 +29,16 @@ class Space:
     """Cosine neighbours among the reference samples, in `joined coordinates @ axes`."""
 
     axes: Tensor
-    references: Tensor
+    references: np.ndarray
     share: float
     count: int
     usual_nearest: float = 0.0
 
     def nearest(self, queries: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
         """Distances and positions. `own` is each query's position among the references, or -1."""
-        found = []
-        for part, positions in zip(queries.split(QUERIES_AT_ONCE), own.split(QUERIES_AT_ONCE), strict=True):
-            cosines = normalize(part @ self.axes) @ self.references.T
-            cosines.scatter_add_(1, positions.clamp_min(0)[:, None], -9.0 * (positions >= 0)[:, None])
-            found.append(cosines.topk(self.count))
-        distances = (1 - torch.cat([part.values for part in found])).clamp_min(1e-6)
-        return distances, torch.cat([part.indices for part in found])
+        with one_blas_thread():
+            distances, positions = nearest(self.references, (queries @ self.axes).numpy(), self.count, own=own.numpy())
+        return torch.from_numpy(distances).clamp_min(1e-6), torch.from_numpy(positions)
 
     def weights(self, distances: Tensor) -> Tensor:
         """Broad where many samples are about equally near, as in text, and narrow where few are."""
@@ -51,7 +47,7 @@ class Space:
 
 def _space(joined: Tensor, axes: np.ndarray, share: float, count: int) -> Space:
     matrix = torch.from_numpy(np.ascontiguousarray(axes, np.float32))
-    return Space(matrix, normalize(joined @ matrix), share, max(1, min(count, len(joined) // 4)))
+    return Space(matrix, (joined @ matrix).numpy(), share, max(1, min(count, len(joined) // 4)))
 
 
 class Neighbours:

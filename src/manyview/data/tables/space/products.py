@@ -1,7 +1,7 @@
 """Fast matrix products for dense and sparse views."""
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 import numpy as np
@@ -26,10 +26,13 @@ def product(left: Matrix, right: np.ndarray) -> np.ndarray:
     ).numpy()
 
 
+def one_blas_thread() -> AbstractContextManager:
+    """For small products among torch's: NumPy's idle threads spin, and would halve the speed of torch's."""
+    return _controller().limit(limits=1, user_api="blas")
+
+
 def blas_threads_for(matrices: Iterable[Matrix]) -> AbstractContextManager:
-    """One thread for small data: NumPy's idle threads spin, and would halve the speed of torch's."""
-    small = sum(matrix.size for matrix in matrices) < THREADED_FROM_CELLS
-    return _controller().limit(limits=1 if small else None, user_api="blas")
+    return one_blas_thread() if sum(matrix.size for matrix in matrices) < THREADED_FROM_CELLS else nullcontext()
 
 
 _controller = cache(ThreadpoolController)

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from manyview.core.errors import InputError
 from manyview.core.memory import require_memory
-from manyview.data.tables.inputs.reading import Tables
 from manyview.data.tables.inputs.table import Matrix, Table
+from manyview.data.tables.reading import Tables
 from manyview.data.tables.settings import Scaling
 from manyview.data.tables.space.centred import Centred, centre, row_blocks
 from manyview.data.tables.space.products import product

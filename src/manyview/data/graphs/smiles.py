@@ -1,20 +1,16 @@
 """Telling SMILES from other text by its look, without RDKit."""
 
-import gzip
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from manyview.core.errors import optional, reading
+from manyview.data._opening import HEAD_LINES, open_text, read_sheets
 
 _ATOM = r"\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*]"
 SMILES = re.compile(rf"(?:{_ATOM})(?:{_ATOM}|[-=#$:/\\.()%<>\d])*+(?: \|.*\|)?")
 SMILES_HEADING = re.compile(r"(.*[ _.(-]|canonical|isomeric|cx|connectivity)?smiles?([ _.)-].*|string)?|smi", re.I)
 CODE = re.compile(r"[A-Za-z]{1,3}[-\d.]+")  # as in S001
-HEAD_LINES = 60
 
 
 def look_like_smiles(cells: Iterable[Any]) -> bool:
@@ -35,12 +31,10 @@ def table_has_smiles(lines: list[str]) -> bool:
 def file_has_smiles(path: Path) -> bool:
     ending = path.suffix.lower()
     if ending == ".xlsx":
-        optional("openpyxl", "tables", f"{path}: reading Excel")
-        with reading(path, "an Excel workbook"):
-            sheets = pd.read_excel(path, sheet_name=None, header=None, nrows=HEAD_LINES)
+        sheets = read_sheets(path, HEAD_LINES)
         return any(table_has_smiles(sheet.to_csv(index=False).splitlines()) for sheet in sheets.values())
     if ending == ".parquet":  # one table is too few views
         return True
-    with reading(path, "a table"), (gzip.open if ending == ".gz" else open)(path, "rb") as file:
-        head = file.read(2**16).decode("utf-8-sig", "replace")
+    with open_text(path, "a table", errors="replace") as file:
+        head = file.read(2**16)
     return table_has_smiles(head.replace("\0", "").splitlines()[:HEAD_LINES])

@@ -1,0 +1,52 @@
+"""What a kind of data says of itself."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+
+class Evidence(IntEnum):
+    """How strongly some data looks like a kind. The strongest wins."""
+
+    NONE = 0
+    FALLBACK = 1
+    FORM = 2  # a folder, a file's ending, an array's shape
+    CONTENT = 3
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The `KIND` of a folder's `__init__.py`, which imports no reader, since every kind is asked about the data.
+
+    Beside it, `settings.py` defines `Settings`, `reading.py` defines `read`, and `views.py` defines `VIEWS`.
+    """
+
+    package: str
+    default_method: str
+    takes: Callable[[list[Path]], bool]  # whether `read` can try files of these names
+    evidence: Callable[[list[Path]], Evidence]
+    evidence_in_memory: Callable[[Any], Evidence] = lambda data: Evidence.NONE
+    is_text_sample: Callable[[Any], bool] = lambda data: False  # where text is a sample itself, and no path
+    own_settings: tuple[str, ...] = ()  # a user who sets one of these means this kind
+    after_reading: tuple[str, ...] = ()  # the settings that `read` ignores
+    plain: Mapping[str, Any] = field(default_factory=dict)  # the settings of the plain baseline
+    has_closed_forms: bool = False  # whether the CCA family can fit it
+
+    @property
+    def name(self) -> str:
+        return self.package.rpartition(".")[2]
+
+    @property
+    def settings(self) -> Any:
+        return import_module(f"{self.package}.settings").Settings
+
+    @property
+    def read(self) -> Any:
+        return import_module(f"{self.package}.reading").read
+
+    @property
+    def views(self) -> Any:
+        return import_module(f"{self.package}.views").VIEWS

@@ -1,0 +1,19 @@
+"""Telling files from data in memory."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from manyview.core.errors import InputError
+
+
+def as_paths(data: Any) -> list[Path] | None:
+    """The existing files or folders that `data` names, or None if it is data in memory."""
+    items = data if isinstance(data, list | tuple) else [data]
+    if not items or not all(isinstance(item, str | os.PathLike) for item in items):
+        return None
+    paths = [Path(item).expanduser() for item in items]
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder. Check the path.")
+    return paths
