@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test docs
 
 demo: .venv/.installed
 	$(BIN)/manyview demo
@@ -11,7 +11,11 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/mkdocs build --site-dir build/manual
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+
+docs: .venv/.installed-dev
+	$(BIN)/mkdocs serve
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

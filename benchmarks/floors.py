@@ -165,8 +165,15 @@ def search(folder: Path) -> None:
 def export(folder: Path) -> None:
     import torch
 
-    encoder, view = _kit(folder)["plain"][0]
-    torch.onnx.export(encoder, (view[:2],), folder / "floor.onnx", verbose=False)
+    class Joined(torch.nn.ModuleList):
+        def forward(self, views: list) -> torch.Tensor:
+            return torch.cat([encoder.embed(view) for encoder, view in zip(self, views, strict=True)], dim=1)
+
+    encoders, views = zip(*_kit(folder)["plain"], strict=True)
+    shapes = ([{0: torch.export.Dim("samples")}] * len(views),)
+    torch.onnx.export(
+        Joined(encoders), ([view[:2] for view in views],), folder / "floor.onnx", dynamic_shapes=shapes, verbose=False
+    )
 
 
 AFTER_READING = {job.__name__: job for job in (fit, finetune, evaluate, compare, report)} | dict.fromkeys(

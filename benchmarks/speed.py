@@ -30,6 +30,7 @@ SIZES = {"tables": (300, 30_000), "images": (200, 4000), "molecules": (300, 5000
 VERBS = ("fit", "embed", "evaluate", "compare", "report", "search", "finetune", "predict", "export")
 STEPS = {"training.steps": floors.STEPS}
 REPEATED_BELOW_SECONDS = 0.5
+WARMED_UP = ("report", "export")  # once, since they import much on first use
 
 
 @dataclass
@@ -149,6 +150,8 @@ def main() -> None:
                 kind, folder, sorted(path for name in ("view*", "files", "molecules.csv") for path in folder.glob(name))
             )
             case.prepare()
+            for verb in set(WARMED_UP) & set(arguments.verbs) if not rows and kind != "molecules" else ():
+                row(case, verb, "python")
             for verb, way in product(arguments.verbs, arguments.ways):
                 if verb != "export" or (kind != "molecules" and size == "small"):  # it reads no data
                     rows.append({"verb": verb, "kind": kind, "size": size, "way": way, **row(case, verb, way)})

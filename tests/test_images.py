@@ -5,7 +5,7 @@ from PIL import Image
 from skimage.color import rgb2lab
 
 from made import assert_same_embedding, make_pictures, picture_array
-from manyview import CoCoNet, InputError, InputWarning, load
+from manyview import CoCoNet, InputError, InputWarning, data, load
 from manyview.data._folders import folder_labels
 from manyview.data.images.augment import crop, jitter_colours
 from manyview.data.images.colour import chroma, lightness
@@ -157,3 +157,17 @@ def test_unusable_arrays_are_refused(images, message):
 )
 def test_labels_come_from_class_folders(ids, labels):
     assert folder_labels(ids) == labels
+
+
+@pytest.mark.parametrize("ending", ["HEIC", "avif"])
+def test_a_phones_formats_are_read_upright(tmp_path, ending):
+    import pillow_heif
+
+    upright = make_pictures(1, 64)[0][0]
+    exif = Image.Exif()
+    exif[274] = 6  # stored on its side
+    stored, file = upright.rotate(90), tmp_path / f"photo.{ending}"
+    pillow_heif.register_heif_opener()
+    stored.save(file, quality=95, exif=exif.tobytes())
+    pixels = data.read("images", tmp_path, Settings()).pixels[0]
+    assert np.abs(pixels.transpose(1, 2, 0) - np.array(upright, float)).mean() < 4

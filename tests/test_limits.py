@@ -62,7 +62,7 @@ def test_a_large_file_under_a_real_cap(tmp_path):
     for name, view in make_views()[0].items():
         view.to_csv(tmp_path / f"{name}.csv")
     with (tmp_path / "rna.csv").open("r+b") as file:
-        file.truncate(1_000_000_000)  # a hole, which takes no disk
+        file.truncate(2_000_000_000)  # a hole, which takes no disk
     program = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (3 * 10**9,) * 2); import manyview.__main__"
     arguments = ["fit", "rna.csv", "drugs.csv", "--out", "run", "--device", "cpu"]
     process = subprocess.run([sys.executable, "-c", program, *arguments], cwd=tmp_path, capture_output=True, text=True)

@@ -12,6 +12,9 @@ os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "256")
 
+# NumPy's idle threads otherwise spin for 25 ms after each product, on the cores that torch needs.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {
     "MFETCH": "estimators.mfetch",

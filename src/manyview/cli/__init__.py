@@ -29,7 +29,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for verb in (demo, fit, embed, evaluate, compare, report, search, finetune, predict, export, reproduce):
+VERBS = (demo, fit, embed, evaluate, compare, report, search, finetune, predict, export, reproduce)
+for verb in VERBS:
     app.command()(verb)
 
 

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from manyview.core.errors import InputError
+from manyview.core.hardware import autocast
 from manyview.core.settings import NonNegative, Section
 
 # Of a row, (columns,). Of a graph, (node features, edge features). Of an image, (channels, height, width).
@@ -52,6 +53,12 @@ class Step:
     batch: Batch
     features: list[Features]
     generator: torch.Generator
+    dtype: torch.dtype = torch.float32  # the encoders'
+
+    def through(self, network: nn.Module, inputs: Tensor) -> Tensor:
+        """A term's own network at the encoders' precision, with its output in float32 for the loss."""
+        with autocast(inputs.device, self.dtype):
+            return network(inputs.to(self.dtype)).float()
 
     @property
     def high(self) -> Tensor:
@@ -244,8 +251,7 @@ class Views(ABC):
     def shapes(self) -> list[Shape]:
         """The shape of one sample's input to each encoder."""
 
-    @abstractmethod
-    def finish(self, source: Any, encoders: Sequence[Encoder]) -> None:
+    def finish(self, source: Any, encoders: Sequence[Encoder]) -> None:  # noqa: B027
         """Fit whatever follows the trained encoders."""
 
     @abstractmethod
@@ -263,9 +269,9 @@ class Views(ABC):
         """DataFrames of the variance explained and of each view's loadings, where features have names."""
         return None
 
-    @abstractmethod
     def portable(self, encoders: Sequence[Encoder]) -> Portable:
         """The model for export, or an InputError that says why there is none."""
+        raise InputError("A run on this kind of data cannot be exported. Use `manyview embed`.")
 
     def unlearned(self, inputs: list[Any]) -> dict[str, Tensor]:
         """A plain batch's views as rows of numbers, for the baseline."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-SCORES_AT_ONCE = 2**22
+SCORES_AT_ONCE = 2**19
 CACHED_CELLS = 2**17
 
 
@@ -18,7 +18,7 @@ def nearest(
     `own` is each query's position among the references, which it never finds, or -1.
     """
     distances, positions = np.empty((len(queries), count), np.float32), np.empty((len(queries), count), np.intp)
-    size = max(SCORES_AT_ONCE // len(references), min(512, queries.shape[1] // 4), 1)
+    size = max(SCORES_AT_ONCE // len(references), min(256, queries.shape[1] // 4), 1)
     factors = -1 / lengths_of(references) if metric == "cosine" else None
     for rows in (slice(start, start + size) for start in range(0, len(queries), size)):
         if factors is None:
@@ -28,10 +28,20 @@ def nearest(
             scores *= factors
         if own is not None:
             scores[np.flatnonzero(own[rows] >= 0), own[rows][own[rows] >= 0]] = np.inf
-        found = scores.argmin(1)[:, None] if count == 1 else np.argpartition(scores, count - 1)[:, :count]
+        found = _lowest(scores, count)
         positions[rows] = np.take_along_axis(found, np.take_along_axis(scores, found, 1).argsort(), 1)
         distances[rows] = np.take_along_axis(scores, positions[rows], 1)
     return (distances if factors is None else (1 + distances).clip(0)), positions
+
+
+def _lowest(scores: np.ndarray, count: int) -> np.ndarray:
+    """Each row's places, in no order. Partitioning values is several times faster than partitioning places."""
+    places = np.flatnonzero(scores <= np.partition(scores, count - 1)[:, count - 1, None])
+    if (
+        len(places) != count * len(scores) or (places[::count] // scores.shape[1] != np.arange(len(scores))).any()
+    ):  # ties or NaN
+        return np.argpartition(scores, count - 1)[:, :count]
+    return places.reshape(-1, count) % scores.shape[1]
 
 
 def _l1(references: np.ndarray, queries: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ class Optimizer(nn.Module):
         """Apply the weights' gradients at `scale` times the rate, and clear them."""
         gradients = {n: weight.grad for n, weight in enumerate(self.weights) if weight.grad is not None}
         weights = [self.weights[n] for n in gradients]
-        state = [[self.get_buffer(f"{slot}{n}") for n in gradients] for slot in self.slots]
+        state = [[self._buffers[f"{slot}{n}"] for n in gradients] for slot in self.slots]
         if weights:
             self.update(weights, list(gradients.values()), state, self.rate * scale)
         for weight in weights:

@@ -83,14 +83,18 @@ def check_same(value: object, what: str) -> None:
 
 def by_leader(job: Callable[[], Result]) -> Result:
     """Only the leader does the job. Every process gets its result, or stops for its reason."""
-    outcome: Any = None
+    return _outcomes(job if team.leads else lambda: None)[0]
+
+
+def _outcomes(job: Callable[[], Any]) -> list[Any]:
     try:
-        outcome = job() if team.leads else None
+        own = job()
     except (InputError, OSError) as error:
-        outcome = error
-    if isinstance(outcome := agreed(outcome), Exception):
-        raise outcome
-    return outcome
+        own = error
+    for outcome in (outcomes := from_each(own)):
+        if isinstance(outcome, Exception):
+            raise outcome
+    return outcomes
 
 
 def dealt(items: Sequence[Item], work: Callable[[Sequence[Item]], Iterable[Result]]) -> Iterator[Result]:
@@ -98,7 +102,7 @@ def dealt(items: Sequence[Item], work: Callable[[Sequence[Item]], Iterable[Resul
     check_same(len(items), "numbers of samples")
     own = iter(work(items[team.rank :: team.size]))
     for start in range(0, len(items), team.size):
-        yield from from_each(next(own, None))[: len(items) - start]  # type: ignore[misc]
+        yield from _outcomes(lambda: next(own, None))[: len(items) - start]
     next(own, None)  # lets the work tidy up
 
 

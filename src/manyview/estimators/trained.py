@@ -26,8 +26,7 @@ if TYPE_CHECKING:
 
 
 class TrainedEstimator(MultiViewEstimator):
-    """Subclasses set `method`, and have the parameters below in their constructors."""
-
+    # Subclasses set `method`, and have the parameters below in their constructors.
     method: ClassVar[str]
     recipe: Any
     settings: dict[str, Any] | None
@@ -117,6 +116,7 @@ class TrainedEstimator(MultiViewEstimator):
         return Protocol(self._labelled(X, y), held_out, task=task, split=split).score(self.model_)
 
     def embed(self, X: Any) -> pd.DataFrame:
+        """As `transform`, but indexed by id. A sample that cannot be read is skipped, with a warning."""
         frame = super().embed(X)
         frame.attrs["run"] = self.model_.digest()  # so that `search` can tell another model's
         return frame

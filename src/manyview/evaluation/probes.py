@@ -1,6 +1,7 @@
 """Classifiers on a frozen embedding. Each takes classes numbered from 0 and predicts the test rows'."""
 
 import math
+from itertools import chain, product, repeat
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch.nn.functional import cross_entropy
 from manyview.core.neighbours import nearest
 from manyview.core.optimizers import AdamW
 
-PENALTIES = torch.tensor([1e-1, 2e-2, 4e-3, 8e-4, 1e-4])
+PENALTIES = (1e-1, 2e-2, 4e-3, 8e-4, 1e-4)
 FEW_ROWS = 1000
 BATCH = 512
 EPOCHS = 12
@@ -23,58 +24,64 @@ def linear_probe(train: np.ndarray, classes: np.ndarray, test: np.ndarray, seed:
     generator = torch.Generator().manual_seed(seed)
     order = torch.randperm(len(train), generator=generator)
     held_out, rest = order.tensor_split([max(1, len(train) // 5)])
-    losses = []
     # From few rows, standardising each column blows up the weak axes of an embedding such as PCA's.
-    for by_column in (True, False) if len(train) < FEW_ROWS else (True,):
-        trial = _Softmax(features, targets, rest, PENALTIES, generator, by_column)
-        losses.append(torch.stack([trial.loss(features[rows], targets[rows]) for rows in held_out.split(BATCH)]).sum(0))
-    scaling, penalty = divmod(int(torch.cat(losses).argmin()), len(PENALTIES))
-    final = _Softmax(features, targets, order, PENALTIES[penalty, None], generator, by_column=not scaling)
-    return torch.cat([final.logits(rows).argmax(1)[:, 0] for rows in torch.from_numpy(test).split(BATCH)]).numpy()
+    choices = list(product((True, False) if len(train) < FEW_ROWS else (True,), PENALTIES))
+    trial = _Softmax(features, targets, rest, choices, generator)
+    losses = torch.stack([trial.loss(features[rows], targets[rows]) for rows in held_out.split(BATCH)]).sum(0)
+    final = _Softmax(features, targets, order, [choices[losses.argmin()]], generator)
+    return torch.cat(
+        [final.logits(rows - final.mean)[0].argmax(0) for rows in torch.from_numpy(test).split(BATCH)]
+    ).numpy()
 
 
 class _Softmax:
-    """One classifier for each penalty, trained together by minibatches, so the features are never copied."""
+    """One classifier for each choice of scaling and penalty, trained together by minibatches.
+
+    The scaling is folded into the weights and the gradient is written out, so the features are never copied.
+    """
 
     def __init__(
         self,
         features: Tensor,
         targets: Tensor,
         rows: Tensor,
-        penalties: Tensor,
+        choices: list[tuple[bool, float]],
         generator: torch.Generator,
-        by_column: bool,
     ) -> None:
         sample = features[rows[:4096]]
-        spread, self.mean = torch.std_mean(sample, dim=0, correction=0)
-        spread = spread if by_column else spread.square().mean().sqrt()
-        self.scale = 1 / (spread + 0.01 * spread.mean() + 1e-12)
-        self.weights = torch.zeros(features.shape[1], int(targets.max()) + 1, len(penalties))
-        self.bias = torch.zeros(self.weights.shape[1:])
-        optimizer = AdamW([self.weights.requires_grad_(), self.bias.requires_grad_()], self._rate())
+        self.mean = sample.mean(0)
+        own = (sample - self.mean).square().mean(0).sqrt()
+        spreads = torch.stack(
+            [own if by_column else own.square().mean().sqrt().expand_as(own) for by_column, _ in choices]
+        )
+        self.scales = 1 / (spreads + 0.01 * spreads.mean(1, keepdim=True) + 1e-12)[:, None]
+        penalties, classes = torch.tensor([penalty for _, penalty in choices])[:, None, None], int(targets.max()) + 1
+        self.weights, self.bias = (torch.zeros(len(choices), classes, width) for width in (len(own), 1))
+        # A step moves each weight by about the rate, and so a logit by more the wider the embedding.
+        optimizer = AdamW([self.weights, self.bias], min(0.1, 0.25 / math.sqrt(len(own))))
         steps = max(FEWEST_STEPS, EPOCHS * len(rows) // BATCH)
-        batches: list[Tensor] = []
-        for step in range(steps):
-            batches = batches or list(rows[torch.randperm(len(rows), generator=generator)].split(BATCH))
-            batch = batches.pop()
-            penalty = penalties @ self.weights.square().sum((0, 1)) / 2
-            (self.loss(features[batch], targets[batch]).sum() / min(BATCH, len(rows)) + penalty).backward()
+
+        def taken(batch: Tensor) -> tuple[Tensor, Tensor]:
+            return features.index_select(0, batch).sub_(self.mean), (
+                targets[batch] == torch.arange(classes)[:, None]
+            ).float()
+
+        epochs = (rows[torch.randperm(len(rows), generator=generator)].split(BATCH) for _ in range(steps))
+        batches = repeat(taken(rows)) if len(rows) <= BATCH else map(taken, chain.from_iterable(epochs))
+        for step, (centred, truth) in zip(range(steps), batches, strict=False):
+            errors = self.logits(centred).softmax(1).sub_(truth).div_(min(BATCH, len(rows)))
+            self.weights.grad = (errors @ centred).mul_(self.scales).addcmul_(self.weights, penalties)
+            self.bias.grad = errors.sum(2, keepdim=True)
             optimizer.step(1 - step / steps)
-        self.weights, self.bias = self.weights.detach(), self.bias.detach()
 
-    def _rate(self) -> float:
-        """A step moves each weight by about the rate, and so a logit by more the wider the embedding."""
-        return min(0.1, 0.25 / math.sqrt(len(self.weights)))
-
-    def logits(self, features: Tensor) -> Tensor:
-        """(n, classes, penalties)."""
-        standardised = (features - self.mean).mul_(self.scale)
-        return (standardised @ self.weights.flatten(1)).unflatten(1, self.bias.shape) + self.bias
+    def logits(self, centred: Tensor) -> Tensor:
+        """(choices, classes, n)."""
+        return ((self.weights * self.scales).flatten(0, 1) @ centred.T).view(*self.bias.shape[:2], -1).add_(self.bias)
 
     def loss(self, features: Tensor, targets: Tensor) -> Tensor:
-        """Summed over the rows, for each penalty."""
-        repeated = targets[:, None].expand(-1, self.bias.shape[1])
-        return cross_entropy(self.logits(features), repeated, reduction="none").sum(0)
+        """Summed over the rows, for each choice."""
+        logits = self.logits(features - self.mean)
+        return cross_entropy(logits, targets.expand(len(logits), -1), reduction="none").sum(1)
 
 
 def knn_probe(train: np.ndarray, classes: np.ndarray, test: np.ndarray, neighbours: int = 20) -> np.ndarray:

@@ -39,7 +39,7 @@ class Complementarity(Term):
         views = step.high
         lows = [self._reduce(features.low).float() for features in step.features]
         # Unit vectors are scaled to unit variance, or the maps beside them would drown them.
-        factor = self.network(torch.cat([*lows, *views * views.shape[-1] ** 0.5], dim=1))
+        factor = step.through(self.network, torch.cat([*lows, *views * views.shape[-1] ** 0.5], dim=1))
         negatives, own = self.bank.exchange(factor, step)
         return len(views) * info_nce(views, factor, self.settings.temperature, negatives, own)
 

@@ -27,11 +27,11 @@ class LocalGlobal(Term):
         values = []
         for network, inputs, (low, high, nodes, _) in zip(self.networks, step.batch.inputs, step.features, strict=True):
             if nodes is None:
-                parts = low.float().flatten(2).mT.flatten(0, 1)
+                parts = low.flatten(2).mT.flatten(0, 1)
                 owners = torch.arange(len(low), device=low.device).repeat_interleave(len(parts) // len(low))
             else:
                 parts, owners = nodes, inputs.owners
-            values.append(local_global_jsd(network(parts), high, owners))
+            values.append(local_global_jsd(step.through(network, parts), high, owners))
         return torch.stack(values).sum()
 
 

@@ -36,10 +36,8 @@ class SplitBrain(Term):
     def forward(self, step: Step) -> Tensor:
         values: list[Tensor] = []
         for decoder, (view, others) in zip(self.decoders, self.targets.items(), strict=True):
-            guess, inputs = (
-                decoder(step.features[view].low.float().movedim(1, -1)),
-                [step.batch.inputs[n] for n in others],
-            )
+            guess = step.through(decoder, step.features[view].low.movedim(1, -1))
+            inputs = [step.batch.inputs[other] for other in others]
             if guess.ndim == 2:
                 values += map(_unexplained, guess.split([rows.shape[1] for rows in inputs], dim=1), inputs)
             else:
@@ -52,7 +50,7 @@ class SplitBrain(Term):
 
 def _unexplained(guess: Tensor, rows: Tensor) -> Tensor:
     """As a share of the rows' variance, so that views count alike whatever their width."""
-    return mse_loss(guess, rows) / (rows.var(0, correction=0).mean() + 1e-6)
+    return mse_loss(guess, rows) / ((rows - rows.mean(0)).square_().mean() + 1e-6)
 
 
 TERM = SplitBrain

@@ -64,7 +64,7 @@ class Trainer(nn.Module):
 
         def value(term: Term) -> Tensor:
             term.prepare(fixed)
-            return term(Step(batch, features, generator))
+            return term(Step(batch, features, generator, self.dtype))
 
         values = dict(zip(self.terms, side_by_side(value, self.terms.values()), strict=True))
         loss = torch.stack([term.settings.weight * values[name] for name, term in self.terms.items()]).sum()

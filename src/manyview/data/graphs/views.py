@@ -104,7 +104,9 @@ class GraphViews(Views):
         if set(GRAPH_VIEWS) & set(self.shown):
             inputs = dict.fromkeys(GRAPH_VIEWS, samples.packed.take(index, self.node_coding, self.edge_coding, device))
         if "fingerprint" in self.shown:
-            inputs["fingerprint"] = torch.from_numpy(samples.fingerprints)[index].to(device, non_blocking=True).log1p()
+            inputs["fingerprint"] = (
+                torch.from_numpy(samples.fingerprints)[index].to(device, non_blocking=True).add(1.0).log_()
+            )
         if "descriptors" in self.shown:
             standard = self.descriptor_coding(
                 torch.from_numpy(samples.descriptors)[index].to(device, non_blocking=True)

@@ -3,11 +3,11 @@
 from collections import Counter
 from pathlib import Path
 
-from manyview.core.errors import InputError, examples, note
-from manyview.data._endings import IMAGE_ENDINGS, TABLE_ENDINGS
+from manyview.core.errors import InputError, examples, note, optional
+from manyview.data._endings import HEIF_ENDINGS, IMAGE_ENDINGS, TABLE_ENDINGS
 from manyview.data._folders import SPLIT_FOLDER, find_files
 
-UNSUPPORTED_PICTURES = {".heic", ".heif", ".avif", ".jxl", ".dng", ".cr2", ".nef", ".arw", ".dcm", ".svg"}
+UNSUPPORTED_PICTURES = {".jxl", ".dng", ".cr2", ".nef", ".arw", ".dcm", ".svg"}
 
 
 def find_images(paths: list[Path]) -> dict[str, str]:
@@ -45,6 +45,8 @@ def _images_in(given: Path, files: list[str], endings: list[str]) -> list[str]:
     images = [file for file, ending in zip(files, endings, strict=True) if ending in IMAGE_ENDINGS]
     if unsupported := Counter(ending for ending in endings if ending in UNSUPPORTED_PICTURES):
         note(f"{given}: left out {unsupported.total()} {examples(unsupported)} files. Convert them to use them.")
+    if not set(HEIF_ENDINGS).isdisjoint(endings):
+        optional("pillow_heif", "images", f"{given}: reading HEIC", "pillow-heif").register_heif_opener()
     if images:
         return images
     if TABLE_ENDINGS.intersection(endings):

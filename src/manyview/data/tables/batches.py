@@ -1,33 +1,28 @@
 """Training batches of rows, each with a neighbour and some noise where the recipe asks."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from manyview.core.contracts import Batch, Job, Source
 from manyview.data.tables.reading import Tables
-from manyview.data.tables.space.neighbours import Neighbours
+from manyview.data.tables.space.preprocessing import Findings, Preprocessing
+from manyview.data.tables.space.products import one_blas_thread
 
 
-@dataclass
 class Rows(Source):
-    """`reference` holds the samples whose coordinates are `cached`: all of them, unless there are very many."""
+    """`reference` holds the samples whose coordinates were found already: all of them, unless there are very many."""
 
-    samples: Tables
-    coordinates_of: Callable[[np.ndarray], list[np.ndarray]]
-    reference: Tensor
-    cached: list[Tensor]
-    mixing: list[Tensor]
-    noise: dict[int, Tensor]  # its scale, for the views that get any
-    neighbours: Neighbours | None
-    job: Job
-
-    def __post_init__(self) -> None:
-        self.paired = self.neighbours is not None
-        self.position = torch.full((len(self),), -1).index_copy_(0, self.reference, torch.arange(len(self.reference)))
+    def __init__(
+        self, samples: Tables, before: Preprocessing, reference: np.ndarray, found: Findings, noise: float, job: Job
+    ) -> None:
+        self.samples, self.before, self.reference, self.job = samples, before, torch.from_numpy(reference), job
+        self.cached, self.mixing = (
+            list(map(torch.from_numpy, arrays)) for arrays in (found.coordinates, before.mixing)
+        )
+        self.noise = [noise * torch.from_numpy(spread) for spread in found.spreads if noise]
+        self.neighbours, self.paired = found.neighbours, found.neighbours is not None
+        self.position = torch.full((len(self),), -1).index_copy_(0, self.reference, torch.arange(len(reference)))
 
     def __len__(self) -> int:
         return len(self.samples.ids)
@@ -39,7 +34,7 @@ class Rows(Source):
             views = [torch.cat([view, cached[drawn]]) for view, cached in zip(views, self.cached, strict=True)]
             index = torch.cat([index, self.reference[drawn]])
         inputs = self._mixed(views)
-        for view, scale in self.noise.items():
+        for view, scale in enumerate(self.noise):
             inputs[view].addcmul_(torch.randn(inputs[view].shape, generator=generator), scale)
         return self._on_device(inputs, index)
 
@@ -52,7 +47,8 @@ class Rows(Source):
     def _coordinates(self, index: Tensor) -> list[Tensor]:
         if (places := self.position[index]).min() >= 0:
             return [view[places] for view in self.cached]
-        return list(map(torch.from_numpy, self.coordinates_of(index.numpy())))
+        with one_blas_thread():
+            return list(map(torch.from_numpy, self.before.completed(self.samples, index.numpy())))
 
     def _mixed(self, views: list[Tensor]) -> list[Tensor]:
         return [view @ mixing for view, mixing in zip(views, self.mixing, strict=True)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,13 +16,11 @@ from manyview.data.tables.inputs.schema import Schema
 from manyview.data.tables.portable import PortableTables, PortableView
 from manyview.data.tables.reading import Tables
 from manyview.data.tables.settings import Settings
-from manyview.data.tables.space.agreement import Agreement
-from manyview.data.tables.space.common_space import common_space
 from manyview.data.tables.space.completion import Completion
 from manyview.data.tables.space.loadings import Loadings
-from manyview.data.tables.space.neighbours import Neighbours, typical
-from manyview.data.tables.space.products import blas_threads_for
-from manyview.data.tables.space.reduction import Reduction, coordinates_of
+from manyview.data.tables.space.preprocessing import Findings, Preprocessing
+from manyview.data.tables.space.products import blas_threads_for, one_blas_thread
+from manyview.data.tables.space.reduction import Reduction
 
 REFERENCE_SAMPLES = 6000  # neighbours are sought among at most this many
 ENCODED_AT_ONCE = 8192
@@ -31,14 +28,11 @@ ENCODED_AT_ONCE = 8192
 
 @dataclass
 class TableViews(Views):
-    """values -> `reductions` -> `completion` -> `mixing` -> encoders -> their sum -> `rotation`."""
+    """values -> `before` -> encoders -> their sum -> `rotation`."""
 
     comparable = True
     schema: Schema
-    reductions: list[Reduction]
-    completion: Completion
-    mixing: list[np.ndarray]
-    common: bool  # whether `mixing` leads into one common space
+    before: Preprocessing
     rotation: np.ndarray = field(default_factory=lambda: np.zeros(0))
     loadings: list[Loadings] = field(default_factory=list)
 
@@ -48,48 +42,16 @@ class TableViews(Views):
 
     @classmethod
     def fit(cls, samples: Tables, settings: Settings, job: Job) -> tuple[Self, Source]:
+        reference = _reference(samples, job)
         with blas_threads_for(table.values for table in samples.tables.values()):
-            return cls._fit(samples, settings, job)
-
-    @classmethod
-    def _fit(cls, samples: Tables, settings: Settings, job: Job) -> tuple[Self, Source]:
-        rank = None if settings.rank == "all" else max(settings.rank, 2 * job.components)
-        reductions = [Reduction.fit(samples.held(name)[0], settings.scaling, rank, job.seed) for name in samples.tables]
-        reference = shuffled(len(samples.ids), job.seed)[:REFERENCE_SAMPLES].numpy()
-        coordinates, present = coordinates_of(samples, samples.schema.names, reductions, reference)
-        agreement = Agreement.measure(coordinates, present) if settings.neighbours else None
-        completion = Completion.fit(coordinates, present)
-        completion.fill(coordinates, present)
-        widths = [view.shape[1] for view in coordinates]
-        if agreement:
-            neighbours = Neighbours(coordinates, agreement, settings.neighbours)
-            mixing, spread = common_space(neighbours, agreement, rank or sum(widths))
-            # The views are summed in that space, so noise on one of them is noise on the sum.
-            noise = [torch.from_numpy(spread)]
-        else:
-            neighbours, mixing = None, [np.eye(width, dtype=np.float32) for width in widths]
-            noise = [torch.tensor(typical(view.var(0)) ** 0.5) for view in coordinates]
-        views = cls(samples.schema, reductions, completion, mixing, neighbours is not None)
-        return views, Rows(
-            samples,
-            partial(views._completed, samples),
-            torch.from_numpy(reference),
-            list(map(torch.from_numpy, coordinates)),
-            list(map(torch.from_numpy, mixing)),
-            {view: settings.noise * scale for view, scale in enumerate(noise) if settings.noise},
-            neighbours,
-            job,
-        )
+            before, found = Preprocessing.fit(samples, settings, reference, job.components, job.seed)
+        return cls(samples.schema, before), Rows(samples, before, reference, found, settings.noise, job)
 
     def source(self, samples: Tables, settings: Settings, job: Job) -> Source:
         if lacking := [name for name in self.names if name not in samples.tables]:
             raise InputError(f"Training needs all of the run's views. Add {examples(lacking)}.")
-        reference, mixing = (
-            shuffled(len(samples.ids), job.seed)[:REFERENCE_SAMPLES],
-            list(map(torch.from_numpy, self.mixing)),
-        )
-        cached = list(map(torch.from_numpy, self._completed(samples, reference.numpy())))
-        return Rows(samples, partial(self._completed, samples), reference, cached, mixing, {}, None, job)
+        found = Findings(self.before.completed(samples, reference := _reference(samples, job)), [], None)
+        return Rows(samples, self.before, reference, found, 0, job)
 
     def finish(self, source: Rows, encoders: Sequence[Encoder]) -> None:
         """Turn the embedding to its principal axes, which changes no distance, and relate it to the columns."""
@@ -108,7 +70,7 @@ class TableViews(Views):
 
     @property
     def shapes(self) -> list[Shape]:
-        return [(mixing.shape[1],) for mixing in self.mixing]
+        return [(mixing.shape[1],) for mixing in self.before.mixing]
 
     def embedding_width(self, encoders: Sequence[Encoder]) -> int:
         return len(self.rotation)
@@ -122,7 +84,7 @@ class TableViews(Views):
             )
         else:
             matrices, constant = self._folded(given, encoders)
-            fused, *others = (self._projected(samples, name, matrices[name]) for name in given)
+            fused, *others = (self.before.projected(samples, name, matrices[name]) for name in given)
             for part in others:
                 fused += part
             if len(given) < len(self.names):
@@ -130,17 +92,19 @@ class TableViews(Views):
             unfinished = np.flatnonzero(np.isnan(fused[:, 0]))
         for start in range(0, len(unfinished), ENCODED_AT_ONCE):
             index = unfinished[start : start + ENCODED_AT_ONCE]
-            fused[index] = self._fuse(self._completed(samples, index), encoders)
+            fused[index] = self._fuse(self.before.completed(samples, index), encoders)
         return fused
 
     def embed_views(self, samples: Tables, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
         outputs = {}
         for name in samples.tables:
             number, absent = self.names.index(name), samples.rows[name] < 0
-            if self.common:  # there the views' parts complement each other, so take what each implies of the whole
+            if (
+                self.before.common
+            ):  # there the views' parts complement each other, so take what each implies of the whole
                 outputs[name] = self.embed(samples.only([name]), encoders)
             else:
-                coordinates = self._projected(samples, name, self.reductions[number].basis)
+                coordinates = self.before.projected(samples, name, self.before.reductions[number].basis)
                 outputs[name] = self._from_coordinates(number, coordinates, encoders)
             outputs[name][absent] = np.nan
         return outputs
@@ -153,7 +117,7 @@ class TableViews(Views):
         }
 
     def portable(self, encoders: Sequence[Encoder]) -> Portable:
-        parts = zip(self.reductions, self.mixing, encoders, strict=True)
+        parts = zip(self.before.reductions, self.before.mixing, encoders, strict=True)
         examples = {name: torch.ones(2, width) for name, width in self.schema.widths.items()}
         usage = (
             "Each view is an input of its name: float32 rows, with the columns in the order that the file's metadata "
@@ -168,43 +132,35 @@ class TableViews(Views):
     def _folded(self, given: tuple[str, ...], encoders: Sequence[Encoder]) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """With linear encoders, the whole way from the given views is one matrix for each, and a constant."""
         if given not in self._folds:
-            widths = [reduction.basis.shape[1] for reduction in self.reductions]
+            widths = [reduction.basis.shape[1] for reduction in self.before.reductions]
             edges = np.cumsum([0, *widths])
             has = np.isin(self.names, given)
             # Feed in each coordinate alone, and last of all nothing.
             probes = np.eye(edges[-1] + 1, edges[-1], dtype=np.float32) * np.repeat(has, widths)
             coordinates = np.split(probes, edges[1:-1], axis=1)
-            self.completion.fill(coordinates, np.tile(has[:, None], len(probes)))
+            with one_blas_thread():
+                self.before.completion.fill(coordinates, np.tile(has[:, None], len(probes)))
             outputs = self._fuse(coordinates, encoders)
-            slopes = zip(self.names, self.reductions, np.split(outputs[:-1] - outputs[-1], edges[1:-1]), strict=True)
+            slopes = zip(
+                self.names, self.before.reductions, np.split(outputs[:-1] - outputs[-1], edges[1:-1]), strict=True
+            )
             self._folds[given] = {name: view.basis @ part for name, view, part in slopes if name in given}, outputs[-1]
         return self._folds[given]
-
-    def _projected(self, samples: Tables, name: str, matrix: np.ndarray) -> np.ndarray:
-        """One row for each sample: NaN for those that lack the view."""
-        output = self.reductions[self.names.index(name)].project(samples.tables[name], matrix)
-        if samples.in_order(name):
-            return output
-        return np.vstack([output, np.full(matrix.shape[1], np.nan, np.float32)])[samples.rows[name]]  # -1 is the last
 
     def _fuse(self, coordinates: list[np.ndarray], encoders: Sequence[Encoder]) -> np.ndarray:
         return np.sum([self._from_coordinates(n, view, encoders) for n, view in enumerate(coordinates)], axis=0)
 
     def _from_coordinates(self, number: int, coordinates: np.ndarray, encoders: Sequence[Encoder]) -> np.ndarray:
-        return _encode(encoders[number], coordinates @ self.mixing[number]) @ self.rotation
-
-    def _completed(self, samples: Tables, index: np.ndarray) -> list[np.ndarray]:
-        coordinates, present = coordinates_of(samples, self.names, self.reductions, index)
-        self.completion.fill(coordinates, present)
-        return coordinates
+        with one_blas_thread():
+            return _encode(encoders[number], coordinates @ self.before.mixing[number]) @ self.rotation
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         parts: dict[str, dict[str, Any]] = {
-            "completion": vars(self.completion),
-            "fused": {"rotation": self.rotation, "common": self.common},
+            "completion": vars(self.before.completion),
+            "fused": {"rotation": self.rotation, "common": self.before.common},
         }
-        for number, mixing in enumerate(self.mixing):
-            parts[f"reduction{number}"] = vars(self.reductions[number])
+        for number, mixing in enumerate(self.before.mixing):
+            parts[f"reduction{number}"] = vars(self.before.reductions[number])
             parts[f"loadings{number}"] = vars(self.loadings[number])
             parts["fused"][f"mixing{number}"] = mixing
         arrays = {f"{part}.{key}": np.array(value) for part in parts for key, value in parts[part].items()}
@@ -218,15 +174,15 @@ class TableViews(Views):
             parts.setdefault(part, {})[key] = array if array.ndim else array.item()
         schema = Schema(**description)
         numbers = range(len(schema.names))
-        return cls(
-            schema,
-            [Reduction(**parts[f"reduction{number}"]) for number in numbers],
-            Completion(**parts["completion"]),
-            [parts["fused"][f"mixing{number}"] for number in numbers],
-            parts["fused"]["common"],
-            parts["fused"]["rotation"],
-            [Loadings(**parts[f"loadings{number}"]) for number in numbers],
-        )
+        reductions = [Reduction(**parts[f"reduction{number}"]) for number in numbers]
+        fused, loadings = parts["fused"], [Loadings(**parts[f"loadings{number}"]) for number in numbers]
+        mixing = [fused[f"mixing{number}"] for number in numbers]
+        before = Preprocessing(schema.names, reductions, Completion(**parts["completion"]), mixing, fused["common"])
+        return cls(schema, before, fused["rotation"], loadings)
+
+
+def _reference(samples: Tables, job: Job) -> np.ndarray:
+    return shuffled(len(samples.ids), job.seed)[:REFERENCE_SAMPLES].numpy()
 
 
 def _encode(encoder: Encoder, inputs: np.ndarray) -> np.ndarray:

@@ -76,7 +76,7 @@ def cut_flow(flow: Tensor, windows: Windows, side: int) -> Tensor:
 
 def show(name: str, values: Tensor) -> Tensor:
     """Most motion is slight, and a logarithm keeps the rare fast one from drowning it."""
-    return values.abs().log1p_().copysign_(values) if name == "flow" else COLOUR_VIEWS["rgb"].convert(values)
+    return values.abs().add_(1).log_().copysign_(values) if name == "flow" else COLOUR_VIEWS["rgb"].convert(values)
 
 
 class Moments(Source):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
@@ -17,7 +18,11 @@ from manyview.data.tables.inputs.limits import check_size
 from manyview.data.tables.inputs.table import Table, names
 from manyview.data.tables.inputs.vocabulary import ID_COLUMN, MISSING
 
-BYTES_PER_CELL = 16  # at least, while pandas parses
+BYTES_PER_CELL = 14  # at least: a float64 in the frame and one in the matrix, if cells are as long as at the top
+WIDEST_IN_PARTS = 2000  # parts stay in the cache, but each costs pandas time for every column
+
+# A column's type may then differ between parts, and `as_numbers` reads any mix cell by cell.
+warnings.filterwarnings("ignore", category=pd.errors.DtypeWarning, module=__name__)
 
 
 def read_text(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
@@ -53,7 +58,7 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
     check_size(origin, 0, max((line.count(mark) for line in head[:2] for mark in ",;\t"), default=0))
     layout = layouts.detect(head, origin, has_text)
     rows = size / max(1, *map(len, head[layout.skipped_lines :])) if head[layout.skipped_lines :] else 0
-    check_size(origin, rows / 2, layout.width, size + BYTES_PER_CELL * rows * layout.width)
+    check_size(origin, rows / 2, layout.width, BYTES_PER_CELL * rows * layout.width)
 
     def body() -> TextIO:
         file.seek(0)
@@ -83,7 +88,7 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
         converters=dict.fromkeys(textual, str.strip),
         keep_default_na=False,
         na_values=MISSING,
-        low_memory=False,
+        low_memory=layout.width <= WIDEST_IN_PARTS,
     )
     return _without_margins(Table(name, origin, frame, None, names(header) if header else None, True, decimal))
 

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ from manyview.data.tables.inputs.delimited import read_text, read_workbook
 from manyview.data.tables.inputs.limits import check_size
 from manyview.data.tables.inputs.table import Table, from_memory
 
+THREADED_FROM_BYTES = 2**21
+FILES_AT_ONCE = 3
 ONE_MATRIX = (
     "Got one matrix, and views are needed. Either pass one table for each view, as in "
     "fit({'rna': rna, 'drugs': drugs}) and transform({'rna': rna}), or name the groups of columns, as in "
@@ -30,14 +34,16 @@ def open_tables(data: Any, id_column: str | None) -> tuple[list[Table], np.ndarr
     if _is_mudata(data):
         return _modalities(data, "View "), None
     named = isinstance(data, Mapping)
-    items = data.items() if named else ((f"view{number + 1}", item) for number, item in enumerate(data))
+    items = data if named else {f"view{number + 1}": item for number, item in enumerate(data)}
+    files = {name: Path(item) for name, item in items.items() if isinstance(item, str | Path)}
+    opened = dict(zip(files, _open_all(list(files.values()), id_column), strict=True))
     tables: list[Table] = []
     labels = None
-    for name, item in items:
-        if not isinstance(item, str | Path):
+    for name, item in items.items():
+        if name not in files:
             tables.append(from_memory(str(name), f"View {str(name)!r}", item))
             continue
-        found, file_labels = open_file(Path(item), id_column)
+        found, file_labels = opened[name]
         tables += [replace(found[0], name=str(name))] if named and len(found) == 1 else found
         labels = file_labels if labels is None else labels
     for table in tables:
@@ -47,6 +53,15 @@ def open_tables(data: Any, id_column: str | None) -> tuple[list[Table], np.ndarr
             origins = " and ".join(table.origin for table in tables if table.name.casefold() == name)
             raise InputError(f"{origins} would both be the view {name!r}. Give each its own name.")
     return tables, labels
+
+
+def _open_all(paths: list[Path], id_column: str | None) -> list[tuple[list[Table], np.ndarray | None]]:
+    """Large files side by side, since their parsers release the interpreter's lock."""
+    job = partial(open_file, id_column=id_column)
+    if sum(path.stat().st_size > THREADED_FROM_BYTES for path in paths if path.exists()) < 2:
+        return list(map(job, paths))
+    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+        return list(pool.map(job, paths))
 
 
 def holds_views(data: Any) -> bool:

@@ -44,7 +44,14 @@ class Table:
         return replace(self, values=values, columns=None if self.columns is None else self.columns[keep])
 
     def without(self, positions: list[int]) -> Self:
-        return self.take_columns(np.delete(np.arange(self.shape[1]), positions)) if positions else self
+        keep = np.delete(np.arange(self.shape[1]), positions)
+        if len(positions) != 1 or not isinstance(self.values, pd.DataFrame):
+            return self.take_columns(keep)
+        # Mostly the ids. Deleting a column from a shallow copy moves none of the others.
+        values = self.values.copy(deep=False)
+        values.columns = pd.RangeIndex(self.shape[1])
+        del values[positions[0]]
+        return replace(self, values=values, columns=None if self.columns is None else self.columns[keep])
 
     def column(self, position: int) -> pd.Series:
         if isinstance(self.values, pd.DataFrame):

@@ -1,0 +1,5 @@
+from manyview.core.settings import Count, Section
+
+
+class Settings(Section):
+    bins: Count = 16
