@@ -36,7 +36,7 @@ def trainer_for(case, folder):
 
 def steps(case, folder):
     trainer = trainer_for(case, folder)
-    trainer.replay = None  # which draws other random numbers
+    trainer.replay = None  # whose gradients cannot be read
     found = first_step(trainer)
     found["later"] = [trainer.step(number)[0]["loss"] for number in (1, 2)][-1]
     state = [*trainer.weights, *trainer.state_dict().values()]

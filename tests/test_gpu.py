@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from made import assert_same_embedding
+from made import assert_same_embedding, make_scenes, write_voc
 from manyview import load
 from trainers import assert_same_step, every_recipe, first_step, trainer_on
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 @pytest.mark.parametrize(("kind", "method"), every_recipe("images", "tables", "graphs"))
 def test_each_term_and_gradient_agrees_with_the_cpu(kind, method):
     cpu, gpu = trainer_on("cpu", kind, method), trainer_on("cuda", kind, method)
-    gpu.replay = None  # which draws other random numbers
+    gpu.replay, gpu.source.draws_on = None, torch.device("cpu")  # a GPU would draw other random numbers
     assert_same_step(first_step(gpu), first_step(cpu), 5e-3)
 
 
@@ -35,3 +35,12 @@ def test_replayed_steps_equal_ordinary_ones_and_never_wait(kind, method, monkeyp
 def test_a_run_from_either_device_opens_on_both(cli, data_of, kind, device):
     cli("fit", *data_of(kind), "--out", "run", "--set", "steps=12", "--device", device)
     assert_same_embedding(*(load("run", other).transform(data_of(kind)) for other in ("cpu", "cuda")), 2e-4)
+
+
+@pytest.mark.parametrize("task", ["classify", "detect"])
+def test_a_fine_tuned_run_predicts_the_same_on_both(cli, photos, tmp_path, task):
+    folder = write_voc(tmp_path / "scenes", make_scenes(8)) if task == "detect" else photos
+    cli("fit", photos, "--out", "run", "--epochs", 0)
+    cli("finetune", "run", folder, "--task", task, "--set", "steps=20", "--out", "tuned")
+    best = (load("tuned", device).predict(folder).groupby("id").score.max() for device in ("cpu", "cuda"))
+    assert_same_embedding(*best)

@@ -43,6 +43,15 @@ def test_a_damaged_file_is_named(run, file, damage):
         load(run)
 
 
+@pytest.mark.parametrize("file", [folder.WEIGHTS, folder.STATE])
+def test_one_changed_number_is_noticed(run, file):
+    content = bytearray((run / file).read_bytes())
+    content[-40] ^= 1
+    (run / file).write_bytes(content)
+    with pytest.raises(InputError, match=f"{file}.*have changed"):
+        load(run)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

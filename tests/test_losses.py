@@ -10,42 +10,8 @@ from hypothesis import strategies as st
 from lightly import loss as lightly
 from torch.testing import assert_close
 
+from formulas import T, assert_same_value_and_gradient, literal_cross_view, literal_nce, random
 from manyview import losses
-
-T = 0.3
-
-
-def random(*shape, seed=0):
-    return torch.randn(*shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
-
-
-def score(a, b):
-    return torch.exp(a @ b / (a.norm() * b.norm()) / T)
-
-
-def literal_nce(anchors, positives, further=lambda i: []):
-    total = 0
-    for i, anchor in enumerate(anchors):
-        total -= torch.log(score(anchor, positives[i]) / sum(score(anchor, b) for b in [*positives, *further(i)]))
-    return total / len(anchors)
-
-
-def literal_cross_view(h, further=lambda i: []):
-    views, size, _ = h.shape
-    total = 0
-    for i in range(size):
-        negatives = [h[q, j] for j in range(size) if j != i for q in range(views)] + further(i)
-        for m, v in permutations(range(views), 2):
-            positive = score(h[m, i], h[v, i])
-            total -= torch.log(positive / (positive + sum(score(h[m, i], other) for other in negatives)))
-    return total / size
-
-
-def assert_same_value_and_gradient(ours, literal, *inputs):
-    inputs = [tensor.requires_grad_() for tensor in inputs]
-    values = ours(*inputs), literal(*inputs)
-    assert_close(*values)
-    assert_close(*(torch.autograd.grad(value, inputs) for value in values))
 
 
 def test_info_nce():
@@ -169,3 +135,49 @@ def test_gradient_penalty():
     first, second, blend = random(6, 3), random(6, 3, seed=1), random(6, 1, seed=2).sigmoid()
     expected = (2 * ((1 - blend) * first + blend * second).norm(dim=1) - 1).square().mean()
     assert_close(losses.gradient_penalty(lambda rows: rows.square().sum(1), first, second, blend), expected)
+
+
+def test_the_penalty_reaches_the_critics_weights():
+    first, blend = random(6, 3), random(6, 1, seed=2).sigmoid()
+    assert_same_value_and_gradient(
+        lambda weights: losses.gradient_penalty(lambda rows: rows @ weights, first, -first, blend),
+        lambda weights: (weights.norm() - 1).square(),
+        random(3, seed=1),
+    )
+
+
+def test_sliced_wasserstein_moves_both_sides_towards_the_best_matching():
+    def literal(first, second):
+        costs = (
+            torch.stack([(a - b[list(order)]).square().mean() for order in permutations(range(4))])
+            for a, b in zip(first.T, second.T, strict=True)
+        )
+        return torch.stack([cost.min() for cost in costs]).mean().sqrt()
+
+    assert_same_value_and_gradient(losses.sliced_wasserstein, literal, random(4, 3), random(4, 3, seed=1))
+
+
+def test_the_floor_is_a_fixed_least_length_for_a_column():
+    def literal(first, second):
+        a, b = (
+            [column / max(column.norm(), 0.5 * view.norm(dim=0).max().item()) for column in view.T]
+            for view in (first, second)
+        )
+        return (
+            -sum(torch.log((a[k] @ b[k] / T).exp() / sum((a[k] @ other / T).exp() for other in b)) for k in range(3))
+            / 3
+        )
+
+    uneven = torch.tensor([1, 0.9, 0.01])
+    assert_same_value_and_gradient(
+        lambda a, b: losses.feature_nce(a, b, T, 0.5), literal, random(6, 3) * uneven, random(6, 3, seed=1) * uneven
+    )
+
+
+def test_swavs_assignments_pass_no_gradient():
+    assert_same_value_and_gradient(
+        losses.swav,
+        lambda scores: lightly.SwaVLoss()(list(scores.float()), []).squeeze().double(),
+        0.3 * random(3, 16, 8),
+        tolerance=1e-4,
+    )

@@ -107,3 +107,10 @@ def test_other_verbs_refuse_torchrun(cli, monkeypatch):
     monkeypatch.setenv("TORCHELASTIC_RUN_ID", "any")
     monkeypatch.setenv("WORLD_SIZE", "2")
     assert "without torchrun" in cli("demo", code=2).err
+
+
+def test_one_process_under_torchrun_which_on_a_gpu_takes_nccl(cli, photos):
+    command = ["fit", photos, "--set", "steps=3", "--set", "precision=float32", "--set", "optimizer=sgd", "--out"]
+    finished(torchrun("-m", "manyview", *command, "run", processes=1))
+    cli(*command, "alone")
+    assert_same_embedding(*(load(run).transform(photos) for run in ("run", "alone")), 0.01)

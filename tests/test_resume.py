@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 from manyview import MFETCH, InputError, load
-from manyview.runs import checkpoints, folder
+from manyview.runs import checkpoints, fitting, folder
 from manyview.training.trainer import Trainer
 
 SMALL = {
@@ -159,3 +159,29 @@ def test_a_damaged_checkpoint_is_named(cli, study_files, at_step):
     os.truncate("run/checkpoint.safetensors", 3000)
     assert "checkpoint.safetensors: cannot be read" in cli("fit", *study_files, "--out", "run", "--resume", code=2).err
     cli("fit", *study_files, "--out", "run", "--overwrite")
+
+
+def test_a_signal_after_the_last_step_saves_the_run_and_still_stops(study, monkeypatch, tmp_path):
+    monkeypatch.setattr(fitting, "_settle_batch_norm", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        MFETCH().fit(study[0], out=tmp_path / "run")
+    assert load(tmp_path / "run").n_iter_ == 30
+
+
+def test_a_seed_that_was_drawn_at_random_is_taken_up_again(study, at_step, tmp_path):
+    at_step[9] = lambda trainer: signal.raise_signal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        MFETCH(random_state=None).fit(study[0], out=tmp_path / "run")
+    model = MFETCH(random_state=None).fit(study[0], out=tmp_path / "run", resume=True)
+    np.testing.assert_array_equal(
+        *(one.transform(study[0]) for one in (model, MFETCH(random_state=model.model_.seed).fit(study[0])))
+    )
+
+
+def test_resume_with_overwrite_can_be_repeated_and_a_doubled_signal_still_saves(cli, study_files, at_step):
+    command = ["fit", *study_files, "--out", "run", "--resume", "--overwrite"]
+    cli(*command, "--seed", 1)
+    at_step[5] = lambda trainer: [signal.raise_signal(signal.SIGINT) for _ in range(2)]
+    assert "will be replaced" in cli(*command, code=130).err
+    assert "Going on from step 6" in cli(*command).err
+    assert "already finished" in cli(*command).out

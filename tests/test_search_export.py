@@ -99,8 +99,8 @@ def test_onnx_of_images_equals_embed_at_any_batch_size_and_nearly_at_any_size(cl
 
 def test_onnx_of_bands(tmp_path):
     bands = np.random.default_rng(0).normal(50, 9, (12, 16, 16, 6)).astype(np.float32)
-    model = CoCoNet(settings=SMALL, verbose=False).fit(bands)
-    model.export(tmp_path / "m.onnx")
+    CoCoNet(settings=SMALL, verbose=False).fit(bands, out=tmp_path / "run")
+    (model := load(tmp_path / "run")).export(tmp_path / "m.onnx")
     assert_same_embedding(run_onnx(tmp_path / "m.onnx", images=bands), model.transform(bands), 1e-4)
 
 

@@ -142,7 +142,7 @@ MISTAKES = {
     r"share no ids: .*'p000'.*'s000'.*--samples-in": CLEAN.replace("s0", "p0"),
     r"rna.csv: line 6 has 4 cell": CLEAN.replace(f"{RNA.iloc[4, 1]},", ""),
     r"rna.csv: line 6 has 6 cell": CLEAN.replace("s004,", "s004,1,"),
-    r"rna.csv: the last row, 'Total'": CLEAN + "Total,1,2,3,4\n",
+    r"rna.csv: ends with 'Total'": CLEAN + "Total,1,2,3,4\n",
     r"rna.csv: cannot tell whether 1,234": "id\ta\tb\n" + "".join(f"{id_}\t1,234\t17\n" for id_ in RNA.index),
     r"rna.csv: cannot tell whether 1,5 is one": "x\n1,5\n2,25\n3,5\n",
     r"rna.csv: cannot be read as UTF-8": CLEAN.encode("utf-16"),

@@ -27,6 +27,7 @@ _HOMES = {
     "register_term": "runs.recipe",
     **dict.fromkeys(("Term", "TermSettings"), "core.contracts"),
     "TensorBoard": "training.tensorboard",
+    "main": "cli",
     "load": "estimators.loading",
     "InputError": "core.errors",
     "InputWarning": "core.errors",

@@ -63,6 +63,7 @@ def program() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command line, as a script of your own does after it has registered its terms."""
     with warnings.catch_warnings():
         warnings.simplefilter("always", InputWarning)
         warnings.showwarning = _show_warning
@@ -74,7 +75,10 @@ def main(arguments: list[str] | None = None) -> None:
         except (MemoryError, RuntimeError) as error:
             if not is_out_of_memory(error):
                 raise
-            print("Error: the memory ran out. Give less data, or lower training.batch_size.", file=sys.stderr)
+            print(
+                "Error: the memory ran out. Give less data or more memory; in training, lower training.batch_size.",
+                file=sys.stderr,
+            )
             sys.exit(2)
         except OSError as error:
             print(f"Error: {error.filename or 'output'}: {error.strerror or error}.", file=sys.stderr)

@@ -9,7 +9,6 @@ from typer import Option
 from manyview.cli import _options as options
 from manyview.cli._columns import Columns, with_columns
 from manyview.cli._processes import together
-from manyview.core.errors import InputError
 
 
 @with_columns
@@ -40,8 +39,7 @@ def finetune(
     from manyview.runs.labels import attach_labels
     from manyview.transfer import finetuning
 
-    if out.resolve() == run.resolve():
-        raise InputError(f"{out}: is the run to start from, and would be lost. Choose another name for --out.")
+    finetuning.check_apart(run, out)
     deadline = budget.deadline_for(minutes, settings, started)
     with together(device):
         start = storing.load(run, device)

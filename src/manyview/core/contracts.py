@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from manyview.core.errors import InputError
 from manyview.core.hardware import autocast
+from manyview.core.randomness import CPU, shuffled
 from manyview.core.settings import NonNegative, Section
 
 # Of a row, (columns,). Of a graph, (node features, edge features). Of an image, (channels, height, width).
@@ -56,9 +57,9 @@ class Step:
     dtype: torch.dtype = torch.float32  # the encoders'
 
     def through(self, network: nn.Module, inputs: Tensor) -> Tensor:
-        """A term's own network at the encoders' precision, with its output in float32 for the loss."""
+        """A term's own network at the encoders' precision, with its output in the precision of `high`."""
         with autocast(inputs.device, self.dtype):
-            return network(inputs.to(self.dtype)).float()
+            return network(inputs.to(self.dtype)).to(self.features[0].high.dtype)
 
     @property
     def high(self) -> Tensor:
@@ -77,6 +78,7 @@ class Layout:
     paired: bool
     classes: Tensor | None = None  # of all the samples, numbered from 0, or UNLABELLED
     stages: Sequence[Sequence[Shape]] = ()
+    ragged: Sequence[int] = ()  # the views whose samples are parts in any number, as a `GraphBatch`, and not one tensor
 
     def require_maps(self, term: str) -> None:
         if any(len(shape) != 3 for shape in self.low):
@@ -132,7 +134,7 @@ class Term(nn.Module, ABC):
 
     needs: tuple[str, ...] = ()  # of the fields of `Features` beyond `low` and `high`
     # Whether a GPU may record its kernels once and replay them: fixed shapes, no state but tensors changed in place,
-    # no value read by the host, and random numbers only through `hardware.drawn`.
+    # no value read by the host, and random numbers only through `randomness.drawn`.
     replayable: bool = False
 
     def __init__(self, settings: Any, layout: Layout) -> None:
@@ -160,6 +162,7 @@ class Source(ABC):
     job: "Job"
     paired: bool = False
     replayable: bool = False  # see `Term`; `index` then comes on the device
+    draws_on: torch.device = CPU  # the device of the generator that `batch` and the terms get
     chunk_size: int = 1024
     overview_size: int = 1024
 
@@ -187,10 +190,6 @@ class Source(ABC):
     def overview(self) -> Batch:
         """A fixed random sample without augmentation, large enough to take statistics from."""
         return self.plain(self.overview_index())
-
-
-def shuffled(count: int, seed: int) -> Tensor:
-    return torch.from_numpy(np.random.default_rng(seed).permutation(count))
 
 
 def primed(names: Sequence[str]) -> list[str]:

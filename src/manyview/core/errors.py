@@ -2,11 +2,14 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from itertools import islice
 from types import ModuleType
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 
 class InputError(ValueError):
@@ -50,6 +53,16 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or any(
         words in str(error) for words in ("can't allocate memory", "out of memory")
     )
+
+
+def or_cause(decode: Callable[[Any], Result], item: Any) -> Result | str:
+    """Why one sample cannot be decoded, so that it is skipped: decoders raise errors of every type on damaged files."""
+    try:
+        return decode(item)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        return str(getattr(error, "strerror", None) or error) or type(error).__name__
 
 
 @contextmanager

@@ -33,7 +33,9 @@ def staged(target: Path) -> Iterator[Path]:
         try:
             yield draft
         except OSError as error:
-            raise OSError(error.errno, error.strerror or str(error), str(target)) from error
+            shown = target.parent if target.name.startswith(".") else target
+            cause = f"{error.strerror or error}. Nothing that was there has changed"
+            raise OSError(error.errno, cause, str(shown)) from error
         draft.replace(target)
 
 

@@ -6,8 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from manyview.core.hardware import drawn
 from manyview.core.layers import perceptron
+from manyview.core.randomness import drawn
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The device: choosing it and its precision, and keeping a GPU busy."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Literal, TypeVar
 
@@ -47,10 +47,16 @@ def exact_convolutions(device: torch.device) -> AbstractContextManager:
     return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
 
 
-@cache
-def constant(values: tuple[float, ...], device: torch.device) -> torch.Tensor:
+def constant(values: Sequence[float], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
     """Copied to a GPU only once, since the host waits for such a copy."""
-    return torch.tensor(values, device=device)
+    return (_tensor if device.type == "cpu" else _kept_tensor)(tuple(values), dtype, device)
+
+
+def _tensor(values: tuple[float, ...], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    return torch.tensor(values, dtype=dtype, device=device)
+
+
+_kept_tensor = cache(_tensor)
 
 
 def side_by_side(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -66,18 +72,3 @@ def side_by_side(job: Callable[[Item], Result], items: Iterable[Item]) -> list[R
     for branch in branches:
         main.wait_stream(branch)
     return results
-
-
-def drawn(
-    draw: Callable[..., torch.Tensor], size: object, generator: torch.Generator, to: torch.device
-) -> torch.Tensor:
-    """`torch.rand` or its like, from a generator on any device."""
-    return draw(size, generator=generator, device=generator.device).to(to, non_blocking=True)
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's own generator without disturbing the caller's random state."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield

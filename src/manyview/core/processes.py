@@ -47,18 +47,22 @@ def joined(device: str) -> Iterator[None]:
     store, team.rank, team.size = next(dist.rendezvous("env://", timeout=PATIENCE))
     team.local_rank, team.local_size = int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
     team.is_joined = True
-    # NCCL needs a GPU for each process. Plain values always go by gloo, so that they never wait for a GPU.
-    own_gpus = device in ("auto", "cuda") and dist.is_nccl_available() and torch.cuda.device_count() >= team.local_size
-    if own_gpus:
-        torch.cuda.set_device(team.local_rank)
     # The store outlives a restart, and still holds the addresses of the processes before it.
     attempt = dist.PrefixStore(f"attempt{team.restarts}", store)
-    backend = "cpu:gloo,cuda:nccl" if own_gpus else "gloo"
+    if gpus := torch.cuda.device_count() if device in ("auto", "cuda") else 0:
+        torch.cuda.set_device(team.local_rank % gpus)
+    # NCCL needs a GPU for every process. Plain values always go by gloo, so that they never wait for a GPU.
+    attempt.set(f"nccl{team.rank}", "yes" if dist.is_nccl_available() and gpus >= team.local_size else "no")
+    backend = "cpu:gloo,cuda:nccl" if all(attempt.get(f"nccl{n}") == b"yes" for n in range(team.size)) else "gloo"
     dist.init_process_group(backend, store=attempt, rank=team.rank, world_size=team.size, timeout=PATIENCE)
     try:
         yield
         from_each(None)  # none leaves while another may still need it
         dist.destroy_process_group()
+    except RuntimeError as error:
+        if "by peer" not in str(error):
+            raise
+        raise SystemExit(f"Process {team.rank} stops, because another has ended.") from error
     finally:
         vars(team).update(vars(Team()))
 

@@ -16,7 +16,10 @@ HEAD_LINES = 60  # from which a table's layout is told
 @contextmanager
 def open_text(path: Path, form: str = "UTF-8 text", errors: str = "strict") -> Iterator[Any]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with reading(path, form), opener(path, "rt", encoding="utf-8-sig", errors=errors) as file:
+    with (
+        reading(path, form, "Check the file, and save it as UTF-8: in Excel, as CSV UTF-8."),
+        opener(path, "rt", encoding="utf-8-sig", errors=errors) as file,
+    ):
         yield file
 
 

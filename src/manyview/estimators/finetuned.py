@@ -24,7 +24,7 @@ class Finetuned(CoCoNet):
 
     @property
     def classes_(self) -> list[str]:
-        return list(self.model_.recipe.terms[finetuning.TERMS[self.model_.recipe.method]].classes)
+        return finetuning.classes_of(self.model_)
 
     def fit(self, X: Any, y: Any = None, **folder: Any) -> Any:
         raise InputError("A fine-tuned model is made by `finetune`. To train it further, pass it to that.")
@@ -63,6 +63,8 @@ def finetune(
         out, resume, overwrite: As in `CoCoNet.fit`.
     """
     started = time.perf_counter()
+    if out and isinstance(model, str | Path):
+        finetuning.check_apart(Path(model), Path(out))
     start = (
         model
         if isinstance(model, TrainedEstimator)

@@ -59,7 +59,8 @@ class TrainedEstimator(MultiViewEstimator):
         settings = {key: np.asarray(value).tolist() for key, value in {**(self.settings or {}), **named}.items()}
         deadline = budget.deadline_for(self.minutes, settings, started)
         recipe = Recipe.resolve(self._kind(data), self.method, self.recipe, settings)
-        with claims.claimed(out, recipe, overwrite, resume, seed=seed, minutes=self.minutes) as claim:
+        chosen = seed if isinstance(self.random_state, Integral) else None
+        with claims.claimed(out, recipe, overwrite, resume, seed=chosen, minutes=self.minutes) as claim:
             options = {"callback": self.callback, "claim": claim, "interface": self._interface(groups)}
             model = fitting.fit(
                 read_samples(recipe, data), recipe, seed, self.device, deadline, self.verbose, **options

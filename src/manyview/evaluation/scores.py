@@ -53,9 +53,12 @@ def label_scores(data: Labelled, test: Labelled | None = None, seed: int = 0) ->
         few_label.append(few_label_accuracy((known, known_classes), (embeddings, answers), seed))
     answers, scores = np.concatenate(truth), {}
     for probe, parts in guesses.items():
-        scores[f"{probe}_accuracy"] = float((np.concatenate(parts) == answers).mean())
-        scores[f"{probe}_macro_f1"] = float(f1_score(answers, np.concatenate(parts), average="macro"))
+        scores[f"{probe}_accuracy"], scores[f"{probe}_macro_f1"] = accuracy_and_f1(answers, np.concatenate(parts))
     return {**scores, "few_label_accuracy": float(np.mean(few_label)), **clustering_scores(*scored, seed)}
+
+
+def accuracy_and_f1(truth: np.ndarray, guesses: np.ndarray) -> tuple[float, float]:
+    return float(np.mean(guesses == truth)), float(f1_score(truth, guesses, average="macro"))
 
 
 def _labelled_only(embeddings: np.ndarray, labels: np.ndarray) -> Labelled:

@@ -10,9 +10,9 @@ import pandas as pd
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
-from manyview.core.contracts import shuffled
 from manyview.core.errors import InputError, InputWarning
 from manyview.core.neighbours import nearest
+from manyview.core.randomness import shuffled
 from manyview.core.samples import Samples
 from manyview.evaluation import structure
 from manyview.evaluation.probes import linear_probe
@@ -47,6 +47,7 @@ class Analysis:
         self.samples = samples.take(np.sort(shuffled(self.total, 0)[:SCORED_SAMPLES].numpy()))
         self.order = shuffled(len(self.samples.ids), 0).numpy()
         self.protocol = Protocol(self.samples, task=task, split=split)
+        self.device = str(model.encoders[0].device)
         self.caveats: list[str] = []
         self.is_training_data = samples.digest(range(self.total)) == model.trained_on
 
@@ -86,7 +87,7 @@ class Analysis:
             for name in ("untrained", "PCA"):
                 try:
                     control: Embedder = (
-                        controls.untrained(self.samples, recipe, self.model.seed)
+                        controls.untrained(self.samples, recipe, self.model.seed, self.device)
                         if name == "untrained"
                         else controls.Baseline(self.samples, recipe, self.model.width)
                     )
@@ -106,8 +107,8 @@ class Analysis:
         train, test = map(self.samples.take, quarter_out(len(self.samples.ids)))
         recipe, seed, found = self.model.recipe, self.model.seed, {}
         makers: dict[str, Callable[[], Embedder]] = {
-            "this run": lambda: fit(train, recipe, seed),
-            "untrained": lambda: controls.untrained(train, recipe, seed),
+            "this run": lambda: fit(train, recipe, seed, self.device),
+            "untrained": lambda: controls.untrained(train, recipe, seed, self.device),
             "PCA": lambda: controls.Baseline(train, recipe, self.model.width),
         }
         for name in names if len(self.views) > 1 else ():
@@ -159,6 +160,8 @@ class Analysis:
             lines.append(
                 f"Its {name.replace('_', ' ')} is {shown(name, own)}{': ' if parts else ''}{', and '.join(parts)}."
             )
+            if any(words[key] == "level with" and abs(lead) > 0.02 * usual for key, lead in leads.items()):
+                lines.append(f"With so few samples, a gap of up to {shown(name, margin)} may be chance.")
         if not self.headline:
             lines.append("Without labels, no score shows that it suits your task. Look at the neighbours.")
             lines += filter(None, [self.samples.label_doubt])

@@ -9,7 +9,8 @@ from torch import nn
 
 from manyview.core.contracts import UNLABELLED, Batch, Encoder, Features, Job, Layout, Shape, Source, Views
 from manyview.core.errors import InputError, is_out_of_memory
-from manyview.core.hardware import exact_convolutions, seeded
+from manyview.core.hardware import exact_convolutions
+from manyview.core.randomness import seeded
 from manyview.core.samples import Samples
 from manyview.data import kind_named
 from manyview.evaluation.targets import task_of
@@ -68,7 +69,7 @@ def build_trainer(
         source.job.device,
         Schedule(recipe.training, len(source) if rows is None else len(rows), seed, rows),
     )
-    with seeded(seed), torch.no_grad(), exact_convolutions(device), weights_must_fit(device):
+    with seeded(seed, device), torch.no_grad(), exact_convolutions(device), weights_must_fit(device):
         encoders = [encoder.to(device).eval() for encoder in recipe.build_encoders(views.shapes)]
         if start is None:
             type(encoders[0]).start(encoders, overview)
@@ -87,9 +88,10 @@ def layout_of(encoders: list[Encoder], views: Views, example: Batch, source: Sou
         tuple(view.shape[1:]) if torch.is_tensor(view) else own
         for view, own in zip(example.inputs, views.shapes, strict=True)
     ]
+    ragged = [number for number, view in enumerate(example.inputs) if not torch.is_tensor(view)]
     low = [tuple(features.low.shape[1:]) for features in outputs]
     stages = [[tuple(maps.shape[1:]) for maps in features.stages] for features in outputs]
-    return Layout(len(source), inputs, low, outputs[0].high.shape[1], source.paired, stages=stages)
+    return Layout(len(source), inputs, low, outputs[0].high.shape[1], source.paired, stages=stages, ragged=ragged)
 
 
 def _try_out(encoder: Encoder, inputs: Any, shape: Shape) -> Features:

@@ -12,19 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import safe_open
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from manyview.core.errors import InputError, reading
 from manyview.core.files import staged
 from manyview.core.processes import by_leader, copy_from_leader, from_each, team
+from manyview.core.tensor_files import read_tensors, write_tensors
 from manyview.runs import folder as runs
-from manyview.runs import storing
 from manyview.training.loop import History
 from manyview.training.trainer import Trainer
 
 LEAST_SECONDS = 30.0  # between checkpoints
 COST_SHARE = 0.01  # of the time, at most
+IMPATIENT_SECONDS = 5.0  # after which a second signal does not wait; fingers and torchrun repeat the first sooner
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -34,7 +34,12 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def _reading(path: Path) -> Any:
-    return reading(path, "a checkpoint", "Start again with --overwrite, and without --resume.")
+    return reading(path, "a checkpoint", "To start again, pass --overwrite without --resume.")
+
+
+def _stop_for(received: int) -> None:
+    if received:
+        raise KeyboardInterrupt if received == signal.SIGINT else SystemExit(128 + received)
 
 
 @dataclass
@@ -45,6 +50,7 @@ class Checkpoints:
     history: History | None
     due: float = 0
     received: int = 0  # a signal
+    received_at: float = 0
 
     def _state(self) -> dict[str, Tensor]:
         """The trainer's own tensors, and not copies."""
@@ -53,26 +59,30 @@ class Checkpoints:
 
     def _restore(self) -> None:
         with _reading(self.path):
-            saved = load_file(self.path)
+            saved = read_tensors(self.path)
             for name, tensor in self._state().items():
                 tensor.copy_(saved[name].view(tensor.shape))
 
     @contextmanager
     def watching(self) -> Iterator["Checkpoints"]:
-        """Restore the trainer if there is a history. Meanwhile Ctrl-C and SIGTERM wait for the step to end."""
+        """Restore the trainer if there is a history. Meanwhile Ctrl-C and SIGTERM wait for the next save."""
         if self.history:
             by_leader(self._restore)
+            if team.leads:
+                print(f"Going on from step {self.history.steps:,}.", file=sys.stderr)
         copy_from_leader(self._state().values())
         self.due = time.perf_counter() + LEAST_SECONDS
         with ExitStack() as stack:
             for number in SIGNALS if threading.current_thread() is threading.main_thread() else ():
                 stack.callback(signal.signal, number, signal.signal(number, self._receive))
             yield self
+        _stop_for(self.received)
 
     def _receive(self, number: int, frame: Any) -> None:
-        if self.received and not team.is_joined:  # a second one does not wait, but torchrun repeats the first
+        if not self.received:
+            self.received, self.received_at = number, time.perf_counter()
+        elif time.perf_counter() - self.received_at > IMPATIENT_SECONDS:
             raise KeyboardInterrupt
-        self.received = number
 
     def is_due(self) -> bool:
         return any(from_each(bool(self.received) or (team.leads and time.perf_counter() >= self.due)))
@@ -85,7 +95,7 @@ class Checkpoints:
         if received := max(from_each(self.received)):
             if team.leads:
                 print(f"Stopped after step {history.steps:,}. Add --resume (resume=True) to go on.", file=sys.stderr)
-            raise KeyboardInterrupt if received == signal.SIGINT else SystemExit(128 + received)
+            _stop_for(received)
 
     def _write(self, history: History) -> None:
         tensors = self._state()
@@ -94,4 +104,4 @@ class Checkpoints:
                 f"Training diverged by step {history.steps}: some weights are not finite. Lower training.rate."
             )
         with staged(self.path) as draft:
-            storing.write_tensors(tensors, draft, {"run": json.dumps({**self.record, "history": asdict(history)})})
+            write_tensors(tensors, draft, run=json.dumps({**self.record, "history": asdict(history)}))

@@ -3,14 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from manyview import recipes
-from manyview.core.errors import InputError
+from manyview.core.errors import InputError, note
 from manyview.core.processes import agreed, by_leader, team
 from manyview.core.samples import Samples
 from manyview.runs import checkpoints, storing
@@ -28,10 +28,19 @@ class Claim:
     folder: Path
     request: dict[str, Any]
     earlier: dict[str, Any]
+    overwrite: bool
 
     @property
     def is_finished(self) -> bool:
         return bool(self.earlier) and "history" not in self.earlier
+
+    def check_request(self) -> None:
+        before = self.earlier.get("request") or {}
+        if self.earlier and not before:
+            self._differs("holds a run that `save` wrote")
+        for key in sorted((before.keys() | self.request.keys()) - {"samples", "fingerprint"}):
+            if self.earlier and before.get(key) != self.request.get(key):
+                self._differs(f"was begun with {key} = {before.get(key)}, and now it is {self.request.get(key)}")
 
     def take(self, samples: Samples) -> None:
         """Only the same data may go on."""
@@ -39,10 +48,15 @@ class Claim:
         self.request |= {"samples": count, "fingerprint": fingerprint}
         if self.earlier and (before := self.earlier["request"])["fingerprint"] != fingerprint:
             change = "their ids, labels or values differ" if before["samples"] == count else f"now there are {count:,}"
+            self._differs(f"was begun on {before['samples']:,} samples, and {change}")
+
+    def _differs(self, how: str) -> None:
+        if not self.overwrite:
             raise InputError(
-                f"{self.folder}: was begun on {before['samples']:,} samples, and {change}. "
-                "Give the same data, or choose another folder."
+                f"{self.folder}: {how}. Give the same, choose another folder, or replace it with --overwrite."
             )
+        note(f"{self.folder}: {how}, so it will be replaced.")
+        self.earlier = {}
 
     def planned(self) -> Recipe | None:
         """The recipe of the run that is going on, with its length fixed."""
@@ -50,11 +64,11 @@ class Claim:
 
     def watching(self, trainer: Trainer, recipe: Recipe) -> AbstractContextManager[checkpoints.Checkpoints]:
         history = History(**self.earlier["history"]) if self.earlier else None
-        record = storing.record_of(recipe, self.request)
+        record = storing.record_of(recipe, trainer.schedule.seed, self.request)
         return checkpoints.Checkpoints(self.folder / runs.CHECKPOINT, trainer, record, history).watching()
 
     def model(self, device: str) -> Model:
-        return by_leader(lambda: storing.load(self.folder, device))
+        return by_leader(lambda: storing.load(self.folder, "cpu" if team.is_joined else device))
 
     def finish(self, model: Model) -> None:
         by_leader(lambda: storing.save(model, self.folder, overwrite=True, request=self.request))
@@ -75,29 +89,15 @@ def claimed(
     resume = resume or team.restarts > 0
     with ExitStack() as stack:
 
-        def claim() -> dict[str, Any]:
+        def earlier() -> dict[str, Any]:
             stack.enter_context(_held(folder, overwrite or resume))
             if resume and (folder / runs.CHECKPOINT).exists():
-                return _same_request(folder, checkpoints.read_record(folder / runs.CHECKPOINT), request)
-            return (
-                _same_request(folder, runs.read_config(folder), request)
-                if runs.is_run(folder) and not overwrite
-                else {}
-            )
+                return checkpoints.read_record(folder / runs.CHECKPOINT)
+            return runs.read_config(folder) if resume and runs.is_run(folder) else {}
 
-        yield Claim(folder, request, by_leader(claim))
-
-
-def _same_request(folder: Path, record: dict[str, Any], request: Mapping[str, Any]) -> dict[str, Any]:
-    if not (earlier := record.get("request")):
-        raise InputError(f"{folder}: holds a run that `save` wrote. Choose another folder, or add --overwrite.")
-    for key in sorted((earlier.keys() | request.keys()) - {"samples", "fingerprint"}):
-        if earlier.get(key) != request.get(key):
-            raise InputError(
-                f"{folder}: was begun with {key} = {earlier.get(key)}, and now it is {request.get(key)}. "
-                "Give the same options, or choose another folder."
-            )
-    return record
+        claim = Claim(folder, request, by_leader(earlier), overwrite)
+        claim.check_request()
+        yield claim
 
 
 @contextmanager

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from sklearn.decomposition import PCA
 
-from manyview.core.contracts import Job, shuffled
+from manyview.core.contracts import Job
+from manyview.core.randomness import shuffled
 from manyview.core.samples import Samples
 from manyview.data import kind_named
 from manyview.runs.fitting import fit

@@ -50,6 +50,7 @@ def fit(
         claim.take(samples)
         if claim.is_finished:
             return claim.model(device)
+        seed = claim.earlier.get("seed", seed)  # the same, unless it was drawn at random
     job = Job(seed, choose_device(device), getattr(recipe.encoder, "n_components", 0))
     setup = Setup(samples, job, start)
     if planned := claim and claim.planned():
@@ -60,13 +61,13 @@ def fit(
     trainer = setup.trainer(recipe)
     with claim.watching(trainer, recipe) if claim else nullcontext() as keeper:
         history = train(trainer, setup.classes, verbose, callback, keeper)
-    with torch.no_grad(), exact_convolutions(job.device):
-        _settle_batch_norm(trainer.encoders, setup.overview, trained=history.steps > 0)
-        setup.views.finish(setup.source, trainer.encoders)
-    state = trainer.state_dict() | ({LEARNED: torch.tensor(samples.marks(rows))} if start else {})
-    model = Model(recipe, setup.views, trainer.encoders, seed, history, state, trained_on, dict(interface or {}))
-    if claim:
-        claim.finish(model)
+        with torch.no_grad(), exact_convolutions(job.device):
+            _settle_batch_norm(trainer.encoders, setup.overview, trained=history.steps > 0)
+            setup.views.finish(setup.source, trainer.encoders)
+        state = trainer.state_dict() | ({LEARNED: torch.tensor(samples.marks(rows))} if start else {})
+        model = Model(recipe, setup.views, trainer.encoders, seed, history, state, trained_on, dict(interface or {}))
+        if claim:
+            claim.finish(model)
     return model
 
 

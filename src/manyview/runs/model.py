@@ -1,6 +1,5 @@
 """The one model class: a recipe, its fitted views, and an encoder for each."""
 
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +14,7 @@ from manyview.core.hardware import exact_convolutions
 from manyview.core.memory import require_memory
 from manyview.core.processes import check_same, dealt, team
 from manyview.core.samples import Samples, note_skipped
+from manyview.core.tensor_files import checksum
 from manyview.runs.recipe import Recipe
 from manyview.training.loop import History
 
@@ -43,10 +43,7 @@ class Model:
 
     def digest(self) -> str:
         """Differs between models that embed differently."""
-        weights = (
-            weight.cpu().contiguous().numpy() for encoder in self.encoders for weight in encoder.state_dict().values()
-        )
-        return digest(self.encoders[0].layer, [zlib.crc32(weight.tobytes()) for weight in weights])
+        return digest(self.encoders[0].layer, checksum(torch.nn.ModuleList(self.encoders).state_dict()))
 
     def term_state(self, name: str) -> dict[str, torch.Tensor]:
         return under(f"term_state.{name}.", self.training_state)

@@ -101,6 +101,10 @@ class Recipe:
             foreign,
         )
 
+    @property
+    def has_outside_terms(self) -> bool:
+        return any(term.weight and name in _REGISTERED for name, term in self.terms.items())
+
     def table(self) -> recipes.Table:
         """Every setting, defaults included."""
         sections = {section: msgspec.to_builtins(getattr(self, section)) for section in recipes.SECTIONS}

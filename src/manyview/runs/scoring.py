@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
 from manyview.core.samples import Samples
@@ -70,6 +71,16 @@ class Protocol:
             raise InputError("Only molecules without --test can be split by scaffold. Leave out --split.")
         return None if groups is None else splits.by_group(groups)
 
+    @cached_property
+    def _labels_once(self) -> np.ndarray:
+        """Cross-validation takes a repeated sample once, or it would be scored on what it has learned."""
+        assert self.samples.labels is not None
+        labels = self.samples.labels.copy()
+        if self.test is None and not self.fixed_split:
+            rows = np.flatnonzero(self.samples.labelled())
+            labels[rows[pd.Index([hash(self.samples.identity(row)) for row in rows.tolist()]).duplicated()]] = None
+        return labels
+
     def describe(self) -> str:
         labels, names = self.samples.labels, self.samples.label_names
         assert labels is not None
@@ -82,14 +93,17 @@ class Protocol:
             counts = Counter(label for label in labels if label is not None)
             text += f", in {len(counts)} classes ({examples(sorted(counts))})."
             text += f" The largest holds {max(counts.values(), default=0) / max(1, labelled):.1%}."
+            if len(counts) > 2 and all(name.lstrip("-").isdigit() for name in counts):
+                text += " If the numbers are amounts, pass --task regress."
+        if repeats := labelled - pd.notna(self._labels_once).reshape(len(labels), -1).any(1).sum():
+            text += f" {repeats:,} repeat an earlier sample, and are not scored."
         if self.fixed_split:
             name = "The data's" if self.samples.has_own_split() else "Scaffold"
             text += " {} split: {:,} train, {:,} validation, {:,} test.".format(name, *map(len, self.fixed_split))
         return text
 
     def label_scores(self, embedding: np.ndarray, test_embedding: np.ndarray | None = None) -> dict[str, float]:
-        labels, test_labels = self.samples.labels, None if self.test is None else self.test.labels
-        assert labels is not None
+        labels, test_labels = self._labels_once, None if self.test is None else self.test.labels
         scores: dict[str, float] = {}
         if self.task == "classify" and labels.ndim == 1:
             scores = self._class_scores(
@@ -105,7 +119,7 @@ class Protocol:
                 raise InputError(cause)
             note(cause)
         elif not scores:
-            split = self._splits(self.samples.labelled() if test_labels is None else np.ones(len(joined), bool))[0]
+            split = self._splits(pd.notna(labels).reshape(len(labels), -1).any(1))[0]
             note_overlap(joined[split.train], joined[split.test])
         return found | scores
 

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
-from safetensors.torch import save as serialise
 from torch import nn
 
 from manyview import __version__
-from manyview.core.errors import InputError, reading
+from manyview.core.errors import InputError, note, reading
 from manyview.core.files import staged
-from manyview.core.hardware import choose_device, seeded
+from manyview.core.hardware import choose_device
+from manyview.core.randomness import seeded
+from manyview.core.tensor_files import read_tensors, write_tensors
 from manyview.data import kind_named
 from manyview.runs.folder import (
+    CHECKPOINT,
     CONFIG,
     DAMAGED,
     FORMAT_VERSION,
@@ -34,10 +35,10 @@ from manyview.runs.recipe import Recipe
 from manyview.training.loop import History
 
 
-def record_of(recipe: Recipe, request: Mapping[str, Any] | None) -> dict[str, Any]:
+def record_of(recipe: Recipe, seed: int, request: Mapping[str, Any] | None) -> dict[str, Any]:
     """What a checkpoint and a finished run both say of themselves."""
     names = {"format_version": FORMAT_VERSION, "kind": recipe.kind, "method": recipe.method}
-    return {**names, "recipe": recipe.table(), "request": request}
+    return {**names, "seed": seed, "recipe": recipe.table(), "request": request}
 
 
 def recipe_of(record: Mapping[str, Any]) -> Recipe:
@@ -49,9 +50,8 @@ def save(model: Model, folder: Path, overwrite: bool = False, request: Mapping[s
     description, arrays = model.views.state()
     libraries = {name: version(name) for name in ("torch", "numpy", "scipy", "pandas", "pillow")}
     config = {
-        **record_of(model.recipe, request),
+        **record_of(model.recipe, model.seed, request),
         "versions": {"manyview": __version__, **libraries},
-        "seed": model.seed,
         "width": model.width,
         "digest": model.digest(),
         "steps": model.history.steps,
@@ -72,15 +72,11 @@ def save(model: Model, folder: Path, overwrite: bool = False, request: Mapping[s
     tidy(folder)
 
 
-def write_tensors(tensors: Mapping[str, torch.Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
-    # Copies, because safetensors refuses tensors that share memory, as a shared encoder's do.
-    copies = {key: one.to("cpu", memory_format=torch.contiguous_format, copy=True) for key, one in tensors.items()}
-    path.write_bytes(serialise(copies, metadata))
-
-
 def load(folder: Path, device: str = "auto", layer: str | None = None) -> Model:
     config, target = read_config(folder), choose_device(device)
-    weights, state = (read_file(folder, name, load_file) for name in (WEIGHTS, STATE))
+    if (folder / CHECKPOINT).exists() and not (folder / INCOMING).exists():
+        note(f"{folder}: the run that is to replace this one has not finished, so the earlier one is opened.")
+    weights, state = (read_file(folder, name, read_tensors) for name in (WEIGHTS, STATE))
     log = read_file(folder, METRICS, lambda file: list(map(json.loads, file.read_text().splitlines())))
     with reading(folder, "a run", DAMAGED):
         recipe = recipe_of(config)

@@ -54,6 +54,8 @@ class Bench:
         method, recipe = (
             (self.default, None) if self.is_closed_form(trial.method) else (trial.method, self.study.recipe)
         )
+        if method.endswith(".toml"):
+            method, recipe = self.default, method
         if self.about.has_closed_forms and method not in (known := [*recipes.names(self.kind), *CLOSED_FORMS]):
             raise unknown("method", method, known)
         return Recipe.resolve(self.kind, method, recipe, self.study.settings_of(trial.point))

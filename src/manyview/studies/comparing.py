@@ -47,7 +47,7 @@ def compare(
 
     Args:
         data, labels, test: As in `evaluate`.
-        methods: Recipes' names, and for tables also "cca", "mcca" and the other closed-form baselines.
+        methods: Recipes' names or TOML files, and for tables also "cca", "mcca" and the other closed-form baselines.
         sweep: Values to try for settings, such as {"training.rate": [0.001, 0.01]}. Every combination is run.
         seeds: How many, from 0.
         out: A folder that keeps each finished run, so that calling again goes on where it stopped.
@@ -107,7 +107,11 @@ def _controls(bench: Bench, records: list[dict[str, Any]]) -> list[tuple[dict[st
 
 def plan(bench: Bench) -> list[tuple[Trial, Recipe]]:
     """Every recipe is checked, and the data is read, before anything is trained."""
-    bench.study.methods = tuple(dict.fromkeys(method.lower() for method in bench.study.methods or [bench.default]))
+    bench.study.methods = tuple(
+        dict.fromkeys(
+            method if method.endswith(".toml") else method.lower() for method in bench.study.methods or [bench.default]
+        )
+    )
     if twice := bench.study.sweep.keys() & bench.study.settings.keys():
         raise InputError(f"{min(twice)} is both set and swept. Leave out one.")
     trials = [(trial, bench.recipe(trial)) for trial in bench.study.trials()]
@@ -149,7 +153,8 @@ class _Log:
     def result(self, trial: Trial, recipe: Recipe, width: int) -> dict[str, Any]:
         name = re.sub(r"\W", "-", trial.method) + f"-seed{trial.seed}-{digest(self.context, trial, recipe.table())[:8]}"
         record = trial._asdict()
-        if self.out and (kept := self.out / f"{name}.json").exists():
+        # The code of a user's own term may have changed.
+        if self.out and not recipe.has_outside_terms and (kept := self.out / f"{name}.json").exists():
             return json.loads(kept.read_text()) | record
         if self.verbose:
             print(

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from manyview.core.contracts import Layout, Step, TermSettings
-from manyview.core.hardware import drawn
 from manyview.core.memory import require_memory
+from manyview.core.randomness import drawn
 from manyview.core.settings import Fraction, Positive, Whole
 
 

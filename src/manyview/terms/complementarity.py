@@ -37,7 +37,7 @@ class Complementarity(Term):
 
     def forward(self, step: Step) -> Tensor:
         views = step.high
-        lows = [self._reduce(features.low).float() for features in step.features]
+        lows = [self._reduce(features.low) for features in step.features]
         # Unit vectors are scaled to unit variance, or the maps beside them would drown them.
         factor = step.through(self.network, torch.cat([*lows, *views * views.shape[-1] ** 0.5], dim=1))
         negatives, own = self.bank.exchange(factor, step)

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from manyview.core.contracts import Layout, Step, Term, TermSettings
-from manyview.core.hardware import drawn
 from manyview.core.optimizers import AdamW
+from manyview.core.randomness import drawn
 from manyview.core.settings import Count, NonNegative, Positive, Whole
 from manyview.losses import gaussian_kl, gradient_penalty, sliced_wasserstein
 

@@ -10,7 +10,6 @@ from torch.nn.functional import interpolate
 
 from manyview.core.contracts import Batch, Features, Layout, Step, Term, TermSettings
 from manyview.core.errors import InputError, optional
-from manyview.core.hardware import seeded
 from manyview.core.settings import Count, Positive
 
 FINEST_STRIDE = 8
@@ -83,8 +82,7 @@ class Detector(Term):
     def forward(self, step: Step) -> Tensor:
         # Class 0 is the background.
         targets = [{"boxes": corners, "labels": classes + 1} for corners, classes in step.batch.boxes]
-        with seeded(int(torch.randint(2**31, (), generator=step.generator))):  # torchvision samples regions at random
-            return torch.stack(list(self._run(step.batch, step.features, targets)[1].values())).sum()
+        return torch.stack(list(self._run(step.batch, step.features, targets)[1].values())).sum()
 
     def detect(self, batch: Batch, features: Sequence[Features]) -> list[tuple[Tensor, Tensor, Tensor]]:
         """Each picture's boxes, their classes and their scores, from the best."""

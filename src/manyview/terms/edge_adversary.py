@@ -36,9 +36,11 @@ class EdgeAdversary(Term):
 
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
-        if len(shape := layout.inputs[-1]) != 2:
+        if len(layout.inputs) - 1 not in layout.ragged:
             raise InputError("The edge_adversary term needs a graph as the last view. Set data.views.")
-        self.network = MessagePassing(shape[0], shape[1], settings.width, settings.depth, expansion=2)
+        self.network = MessagePassing(
+            layout.inputs[-1][0], layout.inputs[-1][1], settings.width, settings.depth, expansion=2
+        )
         self.scorer = perceptron((settings.width, 64, 1), normalised=False)
 
     def augment(self, batch: Batch, generator: torch.Generator) -> Batch:

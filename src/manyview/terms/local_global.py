@@ -19,7 +19,7 @@ class LocalGlobal(Term):
 
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
-        if any(len(shape) == 1 for shape in layout.inputs):
+        if any(len(low) == 1 and view not in layout.ragged for view, low in enumerate(layout.low)):
             raise InputError("The local_global term needs feature maps or nodes. Use it on images or graphs.")
         self.networks = nn.ModuleList(perceptron((low[0], *settings.hidden, layout.width)) for low in layout.low)
 

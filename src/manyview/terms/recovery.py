@@ -27,7 +27,7 @@ class Recovery(PairTerm):
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
         # A graph has no fixed size, so it helps to recover the other views and is not recovered itself.
-        self.recovered = [view for view, shape in enumerate(layout.inputs) if len(shape) != 2]
+        self.recovered = [view for view in range(len(layout.inputs)) if view not in layout.ragged]
         if not self.recovered:
             raise InputError("The recovery term needs a view that is not a graph. Set its weight to 0.")
         widths = [math.prod(layout.inputs[view]) for view in self.recovered]

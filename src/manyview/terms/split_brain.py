@@ -20,7 +20,7 @@ class SplitBrain(Term):
     def __init__(self, settings: Settings, layout: Layout) -> None:
         super().__init__(settings, layout)
         views = range(len(layout.inputs))
-        graphs = [view for view in views if len(layout.inputs[view]) == 2]
+        graphs = layout.ragged
         self.targets = {
             view: [other for other in views if other != view and other not in graphs] for view in graphs or views
         }
@@ -45,7 +45,7 @@ class SplitBrain(Term):
                 values.append(
                     mse_loss(guess, adaptive_avg_pool2d(torch.cat(inputs, dim=1), (guess.shape[2], guess.shape[3])))
                 )
-        return sum(values, step.features[0].high.new_zeros(()))
+        return sum(values, 0 * step.features[0].high.sum())
 
 
 def _unexplained(guess: Tensor, rows: Tensor) -> Tensor:

@@ -31,10 +31,11 @@ def averaging(weights: Sequence[Tensor], batch_size: int) -> Callable[[Callable[
     if batch_size < team.size:
         raise InputError(
             f"A batch of {batch_size} samples cannot be shared among {team.size} processes. "
-            "Start fewer, or raise training.batch_size."
+            "Start fewer, or if there are more samples, raise training.batch_size."
         )
-    # Some recipes leave a head unused.
-    return DistributedDataParallel(_Weights(weights), find_unused_parameters=True).__call__
+    # Some recipes leave a head unused. A spare weight keeps torch from warning of those that do not.
+    spare = nn.Parameter(weights[0].new_zeros(1))
+    return DistributedDataParallel(_Weights([*weights, spare]), find_unused_parameters=True).__call__
 
 
 def encode_slice(encoder: Encoder, inputs: Any, kept: Callable[[Features], Features]) -> Features:
@@ -65,17 +66,6 @@ class _Gathered(torch.autograd.Function):
         return gradient[context.rows] * team.size, None
 
 
-class _Summed(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, values: Tensor) -> Tensor:
-        dist.all_reduce(total := values.clone(memory_format=torch.contiguous_format))
-        return total
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:
-        return _Summed.forward(context, gradient)
-
-
 @contextmanager
 def _whole_batch_statistics(encoder: Encoder) -> Iterator[None]:
     """As SyncBatchNorm, which refuses CPU tensors. Running statistics are taken anew after training."""
@@ -89,13 +79,39 @@ def _whole_batch_statistics(encoder: Encoder) -> Iterator[None]:
 
 
 def _normalised(norm: Any, inputs: Tensor) -> Tensor:
-    values = inputs.movedim(1, -1).float()
-    rows = values.flatten(0, -2)
-    own_mean = rows.mean(0)
-    moments = torch.stack([torch.ones_like(own_mean), own_mean, (rows - own_mean).square().mean(0)]).double()
-    moments = torch.stack([moments[0], moments[1], moments[2] + moments[1].square()])
-    count, total, squares = _Summed.apply(moments * len(rows))
-    mean = total / count
-    values = (values - mean.float()) * (squares / count - mean.square() + norm.eps).rsqrt().float()
-    outputs = (torch.addcmul(norm.bias, values, norm.weight) if norm.affine else values).to(inputs.dtype).movedim(-1, 1)
+    weight = norm.weight if norm.affine else torch.ones_like(norm.running_mean)
+    outputs = _BatchNorm.apply(inputs, weight, norm.bias, norm.eps)
     return norm.act(norm.drop(outputs)) if hasattr(norm, "act") else outputs  # timm joins the two in one layer
+
+
+def _rows(values: Tensor) -> Tensor:
+    return values.movedim(1, -1).flatten(0, -2).float()
+
+
+def _means(count: int, *own: Tensor) -> Tensor:
+    """Over the whole batch, from this process's means over `count` rows."""
+    dist.all_reduce(sums := torch.stack([torch.ones_like(own[0]), *own]).double() * count)
+    return sums[1:] / sums[0]
+
+
+class _BatchNorm(torch.autograd.Function):
+    """It keeps only its input for the backward pass, as torch's does."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, eps: float) -> Tensor:
+        own_mean = (rows := _rows(inputs)).mean(0)
+        own_variance, own_mean = (rows - own_mean).square_().mean(0), own_mean.double()
+        mean, square = _means(len(rows), own_mean, own_variance + own_mean.square())
+        mean, variance = mean.float(), (square - mean.square()).float()
+        context.save_for_backward(inputs, weight, mean, (variance + eps).rsqrt())
+        return nn.functional.batch_norm(inputs, mean, variance, weight, bias, eps=eps)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight, mean, scale = context.saved_tensors
+        slopes, standard = _rows(gradient), (_rows(inputs) - mean).mul_(scale)
+        by_bias, by_weight = slopes.sum(0), (slopes * standard).sum(0)
+        shift, tilt = _means(len(slopes), by_bias / len(slopes), by_weight / len(slopes)).float()
+        by_rows = standard.mul_(-tilt).add_(slopes).sub_(shift).mul_(weight * scale).to(inputs.dtype)
+        by_inputs = by_rows.view(inputs.movedim(1, -1).shape).movedim(-1, 1)
+        return by_inputs, by_weight, by_bias if context.needs_input_grad[2] else None, None

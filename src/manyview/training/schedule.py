@@ -3,19 +3,14 @@
 import math
 from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from manyview.core.errors import InputError
+from manyview.core.randomness import seed_for
 from manyview.training.settings import Training
 
 LARGEST_BATCH = 8192
-
-
-def seed_for(seed: int, purpose: str, number: int) -> int:
-    """A random stream of its own for each seed, purpose and number."""
-    return int(np.random.SeedSequence([seed, number, *purpose.encode()]).generate_state(1)[0])
 
 
 @dataclass

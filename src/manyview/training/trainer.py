@@ -8,12 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from manyview.core.contracts import Batch, Encoder, Features, Source, Step, Term
+from manyview.core.errors import InputError
 from manyview.core.hardware import autocast, choose_dtype, exact_convolutions, side_by_side
 from manyview.core.optimizers import SGD, AdamW, Muon, Optimizer
 from manyview.core.processes import agreed, team
+from manyview.core.randomness import own_generator, seed_for, seeded
 from manyview.training import distributed
 from manyview.training.replay import Replay
-from manyview.training.schedule import Schedule, seed_for
+from manyview.training.schedule import Schedule
 from manyview.training.settings import Training
 
 Outcome = tuple[dict[str, Tensor], Step]  # each term's value with their weighted sum, `loss`, and what they saw
@@ -39,14 +41,12 @@ class Trainer(nn.Module):
 
     def step(self, number: int) -> Outcome:
         index, scale = self.schedule.index(number), self.schedule.rate_scale(number)
-        seed = seed_for(self.schedule.seed, "step", number)
         self.source.expect(self.schedule.index(number + 1))
-        with exact_convolutions(self.device):
-            if self.replay:
-                return self.replay(self._step, index, scale, seed)
-            return self._step(index, scale, torch.Generator().manual_seed(seed))
+        with seeded(seed_for(self.schedule.seed, "step", number), self.device), exact_convolutions(self.device):
+            return self.replay(self._step, index, scale) if self.replay else self._step(index, scale)
 
-    def _step(self, index: Tensor, scale: float | Tensor, generator: torch.Generator) -> Outcome:
+    def _step(self, index: Tensor, scale: float | Tensor) -> Outcome:
+        generator = own_generator(self.source.draws_on)
         values, step = self.evaluate(partial(self._objective, self.source.batch(index, generator), generator))
         values["loss"].backward(inputs=self.weights)
         if self.schedule.settings.clip:
@@ -62,11 +62,17 @@ class Trainer(nn.Module):
         features = self.encode(batch)
         fixed = Step(batch, [Features(view.low.detach(), view.high.detach()) for view in features], generator)
 
-        def value(term: Term) -> Tensor:
-            term.prepare(fixed)
-            return term(Step(batch, features, generator, self.dtype))
+        def value(name: str) -> Tensor:
+            self.terms[name].prepare(fixed)
+            found = self.terms[name](Step(batch, features, generator, self.dtype))
+            if not (torch.is_tensor(found) and found.ndim == 0 and found.requires_grad):
+                raise InputError(
+                    f"The term {name} must return a tensor of one number, with a gradient; got {found!r:.80}. "
+                    "End it with .mean(), and do not detach it."
+                )
+            return found
 
-        values = dict(zip(self.terms, side_by_side(value, self.terms.values()), strict=True))
+        values = dict(zip(self.terms, side_by_side(value, self.terms), strict=True))
         loss = torch.stack([term.settings.weight * values[name] for name, term in self.terms.items()]).sum()
         return {"loss": loss, **values}, fixed
 

@@ -1,35 +1,42 @@
 """Training a run's encoders further, under a term that sees labels."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from manyview import data, recipes
 from manyview.core.contracts import Job
-from manyview.core.errors import InputError, examples, unknown
+from manyview.core.errors import InputError, unknown
 from manyview.core.hardware import choose_device
 from manyview.core.samples import Samples, note_skipped
-from manyview.evaluation.targets import task_of
 from manyview.runs import fitting
 from manyview.runs.claims import Claim
 from manyview.runs.labels import no_labels
 from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
+from manyview.transfer import classifying, detecting
 
-TERMS = {"classify": "supervised", "detect": "detector"}
+TASKS = {"classify": classifying, "detect": detecting}
 UNTRAINED_SPEEDUP = 5  # of the encoders' rates, where there is nothing to forget
-ANCHOR_QUANTILES = (0.02, 0.25, 0.5, 0.75, 0.98)
 
 
 def task_of_run(model: Model) -> str | None:
     """What a run was fine-tuned for, if it was."""
-    return model.recipe.method if model.recipe.method in TERMS else None
+    return model.recipe.method if model.recipe.method in TASKS else None
+
+
+def classes_of(model: Model) -> list[str]:
+    return list(model.recipe.terms[TASKS[model.recipe.method].TERM].classes)
+
+
+def check_apart(start: Path, out: Path) -> None:
+    if out.expanduser().resolve() == start.expanduser().resolve():
+        raise InputError(f"{out}: is the run to start from, and would be lost. Choose another name for --out.")
 
 
 def recipe_for(start: Model, task: str, settings: Mapping[str, Any]) -> Recipe:
-    if task not in TERMS:
-        raise unknown("task", task, TERMS)
+    if task not in TASKS:
+        raise unknown("task", task, TASKS)
     own, wanted = start.recipe.table(), recipes.load("transfer", task, None)
     kind = wanted["data"].pop("kind", start.recipe.kind)
     own["data"] = own["data"] if kind == start.recipe.kind else {}
@@ -61,24 +68,11 @@ def finetune(
     """Train on the samples that have labels, but for those that the data's own split keeps for testing."""
     if samples.labels is None:
         raise no_labels("The samples", samples)
-    term, classes = f"terms.{TERMS[recipe.method]}", samples.class_names()
-    changes: dict[str, Any] = {f"{term}.classes": classes}
-    if recipe.method == "detect":
-        job = Job(seed, choose_device(device))
-        source = data.kind_named(recipe.kind).views.adopt(start.views, samples).source(samples, recipe.data, job)
-        changes[f"{term}.anchors"] = np.unique(
-            np.quantile(source.box_sides(), ANCHOR_QUANTILES).round().clip(4)
-        ).tolist()
-    elif (
-        samples.labels.ndim > 1
-        or len(classes) < 2
-        or (task_of(samples.labels) == "regress" and "." in "".join(classes))
-    ):
-        raise InputError(
-            f"Classifying needs one column of two or more classes, and the labels are {examples(classes, 3)}. "
-            "Put samples in a folder for each class, or pass --labels FILE. For boxes, pass --task detect."
-        )
-    recipe = recipe.changed(changes)
+    task, job = TASKS[recipe.method], Job(seed, choose_device(device))
+    views = data.kind_named(recipe.kind).views
+    found = task.term_settings(samples, lambda: views.adopt(start.views, samples).source(samples, recipe.data, job))
+    found["classes"] = samples.class_names()
+    recipe = recipe.changed({f"terms.{task.TERM}.{key}": value for key, value in found.items()})
     return fitting.fit(
         samples, recipe, seed, device, deadline, verbose, start=start, claim=claim, interface=start.interface
     )

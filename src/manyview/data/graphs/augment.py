@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from manyview.core.graphs import GraphBatch
-from manyview.core.hardware import drawn
+from manyview.core.randomness import drawn
 from manyview.data.graphs.settings import Settings
 
 

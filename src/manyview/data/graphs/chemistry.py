@@ -68,7 +68,7 @@ def featurise(smiles: Sequence[str], bits: int, descriptors: Sequence[str]) -> F
     """On every core. With 0 `bits` there is no fingerprint."""
     # The chunks and their join exist side by side for a moment.
     needed = 2 * (len(smiles) * (bits + 4 * len(descriptors)) + 5 * sum(map(len, smiles)))
-    require_memory(needed, f"Describing {len(smiles):,} molecules", "Give them in several files.")
+    require_memory(needed, f"Describing {len(smiles):,} molecules", "Fit on a part of them, and embed part by part.")
     parts = in_chunks(lambda rows: _featurise(smiles[rows.start : rows.stop], bits, descriptors), len(smiles), CHUNK)
     return Features(*map(np.concatenate, zip(*parts, strict=True)))
 

@@ -16,7 +16,7 @@ from manyview.data.tables.inputs.vocabulary import ID_COLUMN, UNNAMED_COLUMN
 
 ID_HEADING = re.compile(
     rf"{ID_COLUMN.pattern}|.*(chembl|mol|molecule|compound|cmpd|zinc|drug).?id"
-    r"|[cs]id|idx|num|no\.?|cas([ _.-]?(rn|no|number))?|molregno|inchi.?key",
+    r"|(.*[ _.])?[cs]id|idx|num|no\.?|cas([ _.-]?(rn|no|number))?|molregno|inchi.?key",
     re.I,
 )
 NAME_HEADING = re.compile(r"(.*[ _.])?name|title|compound|molecule|drug", re.IGNORECASE)

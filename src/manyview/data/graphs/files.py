@@ -1,6 +1,7 @@
 """Files of molecules as frames of text, with a row for each molecule: tables, `.smi` and `.sdf`."""
 
 import re
+from itertools import dropwhile
 from pathlib import Path
 
 import pandas as pd
@@ -108,7 +109,7 @@ def _table(rows: Rows, origin: str, smiles_column: str | None, names_second: boo
         if top is not None
         else next((n for n in range(first or 0) if _is_like(rows[n][1], rows[first or 0][1])), first or 0)
     )
-    body = rows[start:]
+    body = list(dropwhile(lambda row: row[1][0].startswith("RESULT_"), rows[start:]))  # PubChem's notes on the columns
     if unnamed and start and not any(STRUCTURE_HEADING.fullmatch(cell) for cell in rows[start - 1][1]):
         note(f"{origin}: the molecules are taken to start below {examples(rows[start - 1][1])}, as a header or title.")
     if not body:

@@ -43,9 +43,9 @@ class Coding:
 
     def __call__(self, values: Tensor) -> Tensor:
         if not self.sizes:
-            mean, spread = (constant(tuple(numbers), values.device) for numbers in (self.mean, self.spread))
+            mean, spread = (constant(numbers, torch.float32, values.device) for numbers in (self.mean, self.spread))
             return (values.float() - mean) / spread
-        sizes = constant(tuple(self.sizes), values.device)
+        sizes = constant(self.sizes, torch.long, values.device)
         known = (values >= 0) & (values < sizes)  # a category that training never saw sets nothing
         places = values.long() * known + (sizes.cumsum(0) - sizes)
         return torch.zeros(len(values), self.width, device=values.device).scatter_(1, places, known.float())

@@ -1,6 +1,7 @@
 """Telling SMILES from other text by its look, without RDKit."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,14 @@ def table_has_smiles(lines: list[str]) -> bool:
     rows = [re.split(r"[\s,;|\"]+", line.strip()) for line in lines if re.search(r"\w", line)]
     if any(SMILES_HEADING.fullmatch(cell) for row in rows for cell in row):
         return True
-    molecules = {cell for row in rows for cell in row if SMILES.fullmatch(cell) and not CODE.fullmatch(cell)}
+    molecules = {cell for row in rows for cell in row if _is_likely_molecule(cell)}
     return len(molecules) > min(3, len(rows) / 3) and max(map(len, molecules)) > 2
+
+
+def _is_likely_molecule(cell: str) -> bool:
+    """Each ring's digit comes twice, unlike those of a lipid's name, such as C18.1n.9."""
+    digits = Counter(re.findall(r"%\d\d|\d", re.sub(r"\[.*?\]", "", cell)))
+    return bool(SMILES.fullmatch(cell)) and not CODE.fullmatch(cell) and not any(n % 2 for n in digits.values())
 
 
 def file_has_smiles(path: Path) -> bool:

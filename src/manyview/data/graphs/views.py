@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, Views, primed, shuffled
+from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, Views, primed
 from manyview.core.errors import InputError
+from manyview.core.randomness import shuffled
 from manyview.data.graphs.augment import augment
 from manyview.data.graphs.fusion import Fusion
 from manyview.data.graphs.packed import Coding

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from manyview.core.hardware import drawn
+from manyview.core.randomness import drawn
 from manyview.data.images.colour import matrix, mix
 from manyview.data.images.settings import Augmentation
 

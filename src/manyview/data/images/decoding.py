@@ -4,6 +4,7 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -38,6 +39,8 @@ def decode(item: Any, size: int, as_bands: bool = False) -> np.ndarray:
                 return _from_array(values, size, as_bands, image.getexif().get(ORIENTATION, 1))
     except Image.DecompressionBombError as error:
         raise _too_large(item) from error
+    except MemoryError as error:
+        raise InputError(f"{item}: is too large to decode in the memory that is free. Shrink or remove it.") from error
     except UnidentifiedImageError:
         if not is_tiff or not _starts_like_tiff(item):
             raise ValueError("not an image") from None
@@ -74,7 +77,7 @@ def shorter_side(item: Any) -> int:
     """Without decoding, where the form allows."""
     if not isinstance(item, str):
         return min(channels_last(np.asarray(item)).shape[:2])
-    with suppress(UnidentifiedImageError), Image.open(item) as image:
+    with catch_warnings(action="ignore"), suppress(UnidentifiedImageError), Image.open(item) as image:
         if image.format != "TIFF" or not _exceeds_pillow(image):
             return min(image.size)
     with optional("tifffile", "images", "Reading this image").TiffFile(item) as file:

@@ -40,7 +40,9 @@ class Lens:
     def show(self, images: Tensor) -> Tensor:
         if not self.bands:
             return COLOUR_VIEWS[self.name].convert(images)
-        mean, spread = (constant(tuple(values), images.device)[:, None, None] for values in (self.mean, self.spread))
+        mean, spread = (
+            constant(values, torch.float32, images.device)[:, None, None] for values in (self.mean, self.spread)
+        )
         return (torch.stack([images[:, band] for band in self.bands], dim=1) - mean) / spread
 
     def augment(self, images: Tensor, side: int, settings: Augmentation, generator: torch.Generator) -> Tensor:

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from PIL import Image
 
-from manyview.core.errors import InputError
+from manyview.core.errors import or_cause
 from manyview.core.parallel import in_chunks
 from manyview.data.images.storage import BLOCK_BYTES, allocate, blocks, release
 
@@ -49,14 +49,11 @@ def _put(pixels: np.ndarray, row: int, image: np.ndarray) -> None:
 
 
 def _attempts(count: int, decode: Callable[[int], np.ndarray], at_once: int) -> Iterator[np.ndarray | str]:
-    def attempt(number: int) -> np.ndarray | str:
-        try:
-            return decode(number)
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # decoders raise errors of every type on damaged files
-            return str(error) or type(error).__name__
-
     return chain.from_iterable(
-        in_chunks(lambda numbers: list(map(attempt, numbers)), count, at_once or 1, "forks" if at_once else "none")
+        in_chunks(
+            lambda numbers: [or_cause(decode, number) for number in numbers],
+            count,
+            at_once or 1,
+            "forks" if at_once else "none",
+        )
     )

@@ -85,10 +85,7 @@ class Crops(Source):
         self.views, self.settings, self.job = views, settings, job
         self.pixels, self.dtype = pixels, getattr(torch, pixels.dtype.name)
         self.replayable = job.device.type == "cuda" and pixels.nbytes <= GPU_SHARE * free_memory(job.device)
-        if self.replayable:  # as bytes, because a GPU cannot index uint16
-            self.on_device = torch.cat(
-                [torch.from_numpy(part.view(np.uint8)).to(job.device) for part in blocks(pixels)]
-            )
+        self.draws_on, self.on_device = job.device, torch.empty(0)
         size = views.schema.size
         self.side = round(size * settings.crop)
         self.chunk_size, self.overview_size = max(8, EMBED_PIXELS // size**2), max(64, OVERVIEW_PIXELS // size**2)
@@ -100,14 +97,23 @@ class Crops(Source):
         if not self.replayable:
             read_ahead(self.pixels, index.tolist())
 
+    def _upload(self) -> None:
+        """As bytes, because a GPU cannot index uint16."""
+        self.on_device = torch.empty(self.pixels.view(np.uint8).shape, dtype=torch.uint8, device=self.job.device)
+        start = 0
+        for part in blocks(self.pixels):
+            self.on_device[start : (start := start + len(part))] = torch.from_numpy(part.view(np.uint8))
+
     def _take(self, index: Tensor) -> Tensor:
-        if self.replayable:
+        if len(self.on_device):
             taken = self.on_device.index_select(0, index.to(self.job.device, non_blocking=True)).view(self.dtype)
         else:
             taken = torch.from_numpy(rows_of(self.pixels, index.numpy())).to(self.job.device, non_blocking=True)
         return self.views.expose(taken)
 
     def batch(self, index: Tensor, generator: torch.Generator) -> Batch:
+        if self.replayable and not len(self.on_device):
+            self._upload()
         images, inputs, seen = self._take(index), [], set[str]()
         for lens in self.views.lenses:
             if not seen or lens.name in seen or not self.settings.shared_crop:

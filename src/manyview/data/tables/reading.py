@@ -77,11 +77,16 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
     features = [name for columns in known for name in columns[:WIDE] + columns[-EDGE:]]
     not_ids = {name.casefold() for name in (*reserved, *settings.keep, *features)}
     tables = name_rows(tables, settings.id_column, not_ids, strict=not fitted)
+    as_they_lie = tables
+    tables = [
+        table.without([n for name in settings.drop if name != settings.label_column for n in table.find(name)])
+        for table in tables
+    ]
     if fitted:
         tables = [orient_like(t, fitted.columns[t.name], fitted.widths[t.name], settings.samples_in) for t in tables]
     else:
         tables = orient(tables, settings.samples_in, None if file_labels is None else len(file_labels))
-        _check_reserved(tables, reserved)
+        _check_reserved([*tables, *as_they_lie], reserved)
     ids, rows = join(tables)
     labels = _labels(tables, rows, settings.label_column, file_labels)
     tables = [table.without([n for name in reserved for n in table.find(name)]) for table in tables]

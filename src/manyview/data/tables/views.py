@@ -9,8 +9,9 @@ import pandas as pd
 import torch
 
 from manyview.core.algebra import signs
-from manyview.core.contracts import Encoder, Job, Portable, Shape, Source, Views, shuffled
+from manyview.core.contracts import Encoder, Job, Portable, Shape, Source, Views
 from manyview.core.errors import InputError, examples
+from manyview.core.randomness import shuffled
 from manyview.data.tables.batches import Rows
 from manyview.data.tables.inputs.schema import Schema
 from manyview.data.tables.portable import PortableTables, PortableView

@@ -14,11 +14,18 @@ def _evidence(paths: list[Path]) -> Evidence:
     """Clips often have a thumbnail each, and a phone's photos have some clips among them."""
     if any(path.suffix.lower() in VIDEO_ENDINGS for path in paths):
         return Evidence.CONTENT
-    endings = Counter(ending(file) for path in paths if path.is_dir() for file in walk(str(path)))
+    files = [file.lower() for path in paths if path.is_dir() for file in walk(str(path))]
+    endings = Counter(map(ending, files))
+    if endings[".mov"]:  # the moving half of a Live Photo is no clip of its own
+        stills = {file.rpartition(".")[0] for file in files if ending(file) in IMAGE_ENDINGS}
+        endings[".mov"] -= sum(file.endswith(".mov") and file[:-4] in stills for file in files)
     clips, pictures = (sum(endings[name] for name in known) for known in (VIDEO_ENDINGS, IMAGE_ENDINGS))
     if clips and pictures:
         used = "clips" if clips >= pictures else "images"
-        note(f"{paths[0]}: has {clips:,} clips and {pictures:,} images, and only the {used} are used.")
+        note(
+            f"{paths[0]}: has {clips:,} clips and {pictures:,} images, "
+            f"and only the {used} are used. For the others, name their files."
+        )
     return Evidence.CONTENT if clips >= max(1, pictures) else Evidence.NONE
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from manyview.core.errors import InputError, optional
+from manyview.core.errors import InputError, optional, or_cause
 from manyview.core.files import cache_folder
 from manyview.core.parallel import in_chunks
 from manyview.core.processes import from_each
@@ -70,8 +70,8 @@ def _clips_in(given: Path, files: list[str], endings: list[str]) -> list[str]:
 
 def _cached(files: list[str], sampling: Sampling) -> tuple[list[str], dict[int, str]]:
     """The entries of the clips that can be read, and the cause for each that cannot."""
-    optional("av", "video", "Reading video")
-    optional("cv2", "video", "Optical flow", package="opencv-python-headless")
+    for module in ("av", "cv2"):
+        optional(module, "video", "Reading video", package="av opencv-python-headless")
     from manyview.data.video import moments
 
     folder, entries, failures = cache_folder("clips"), {}, {}
@@ -83,12 +83,7 @@ def _cached(files: list[str], sampling: Sampling) -> tuple[list[str], dict[int, 
     lacking = sorted(set().union(*from_each([number for number, entry in entries.items() if not entry.exists()])))
 
     def compute(place: range) -> np.ndarray | str:
-        try:
-            return moments.compute(files[lacking[place.start]], sampling)
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # decoders raise errors of every type on damaged files
-            return str(getattr(error, "strerror", None) or error)
+        return or_cause(lambda file: moments.compute(file, sampling), files[lacking[place.start]])
 
     # FFmpeg and OpenCV release the interpreter's lock, and would hang in a fork of a process that has used them.
     for number, found in zip(lacking, in_chunks(compute, len(lacking), 1, "threads"), strict=True):

@@ -28,7 +28,10 @@ warnings.filterwarnings("ignore", category=pd.errors.DtypeWarning, module=__name
 def read_text(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
     name = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
     with open_text(path) as file:
-        return [_parse(file, name, str(path), id_column, has_text, path.stat().st_size)]
+        is_geo_series = file.readline().startswith("!Series_")
+        file.seek(0)
+        text = io.StringIO("".join(line for line in file if not line.startswith("!"))) if is_geo_series else file
+        return [_parse(text, name, str(path), id_column, has_text, path.stat().st_size)]
 
 
 def read_workbook(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:

@@ -25,6 +25,10 @@ def orient(tables: list[Table], samples_in: str, label_count: int | None) -> lis
             turned = [new.origin for new, old in zip(oriented, tables, strict=True) if new is not old]
             if turned and label_count is None:
                 note(f"Reading samples from the columns of {'; '.join(turned)}, as only those match across views.")
+            elif not turned and all(
+                len(_ways(table)) > 1 and _has_same_named_columns(tables[0], table) for table in tables[1:]
+            ):
+                note("The views' columns have the same names too. If those are the samples, pass --samples-in columns.")
             return oriented
     return tables
 
@@ -45,6 +49,12 @@ def _ways(table: Table) -> list[Table]:
     # A header over nameless rows names features: turned, they would have no names at all.
     header_only = table.columns is not None and not are_ids(table.rows)
     return [table, table.turned()] if table.may_turn and not header_only else [table]
+
+
+def _has_same_named_columns(first: Table, second: Table) -> bool:
+    if first.columns is None or second.columns is None or all(map(MADE_UP_NAME.fullmatch, first.columns)):
+        return False
+    return _overlap(first.columns, second.columns) >= 0.5
 
 
 def _fit(first: Table, second: Table) -> bool:

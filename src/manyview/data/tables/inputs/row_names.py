@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from manyview.core.errors import InputError, note, unknown
+from manyview.core.errors import InputError, examples, note, unknown
 from manyview.data.tables.inputs.layout import NUMBER
 from manyview.data.tables.inputs.table import Table, names
 from manyview.data.tables.inputs.vocabulary import ID_COLUMN, MISSING, SAMPLE_COLUMN, SUMMARY_ROW, UNNAMED_COLUMN
@@ -13,6 +13,7 @@ from manyview.data.tables.inputs.vocabulary import ID_COLUMN, MISSING, SAMPLE_CO
 FEWEST_TELLING_ROWS = 10  # fewer numbers may well be distinct, or in order, by chance
 EDGE = 3  # in a wide table, a column of ids or labels is among this many at either end
 WIDE = 200
+CLOSING_ROWS = 6  # in which a spreadsheet's totals and means are looked for
 
 
 def name_rows(tables: list[Table], id_column: str | None, reserved: set[str], strict: bool) -> list[Table]:
@@ -66,8 +67,12 @@ def _named(table: Table, tables: list[Table], id_column: str | None, reserved: s
     position = (chosen + unnamed_first)[0]
     heading = "" if table.columns is None else table.columns[position]
     rows = _id_texts(table.column(position)).rename(None if UNNAMED_COLUMN.fullmatch(heading) else heading)
-    if len(rows) and SUMMARY_ROW.fullmatch(rows[-1]) and not any(map(SUMMARY_ROW.fullmatch, rows[:-1])):
-        raise InputError(f"{table.origin}: the last row, {rows[-1]!r}, looks like a summary. Delete or rename it.")
+    closing = min(CLOSING_ROWS, 1 + len(rows) // 3)
+    summaries = list(filter(SUMMARY_ROW.fullmatch, rows[-closing:]))
+    if summaries and not any(map(SUMMARY_ROW.fullmatch, rows[:-closing])):
+        raise InputError(
+            f"{table.origin}: ends with {examples(summaries)}, which looks like a summary. Delete or rename such rows."
+        )
     may_turn = table.may_turn and not SAMPLE_COLUMN.fullmatch(heading)
     return replace(table.without(sorted({*chosen, *unnamed_first})), rows=rows, may_turn=may_turn)
 

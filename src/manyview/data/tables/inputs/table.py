@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.core.errors import InputError
-from manyview.data.tables.inputs.vocabulary import MISSING
+from manyview.data.tables.inputs.vocabulary import ANNOTATION_COLUMN, MISSING
 
 Matrix = Any  # a NumPy array or a SciPy CSR array
 
@@ -31,7 +31,14 @@ class Table:
         return self.values.shape
 
     def turned(self) -> Self:
-        return replace(self, values=self.values.T, rows=self.columns, columns=self.rows)
+        """Columns that describe the rows, such as a gene's length, are no samples."""
+        described = (
+            []
+            if self.columns is None
+            else [n for n, name in enumerate(self.columns) if ANNOTATION_COLUMN.fullmatch(name)]
+        )
+        kept = self.without(described)
+        return replace(kept, values=kept.values.T, rows=kept.columns, columns=kept.rows)
 
     def take_rows(self, keep: np.ndarray) -> Self:
         values = self.values.iloc[keep] if isinstance(self.values, pd.DataFrame) else self.values[keep]

@@ -7,7 +7,7 @@ MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "-nan", "<NA>", "#
 _SAMPLE = "sample|patient|subject|participant|donor|specimen|individual|barcode|cell|mouse"
 SAMPLE_COLUMN = re.compile(rf"({_SAMPLE})s?([ _.-]?(id|name|no|number|code))?", re.IGNORECASE)
 # A name for the column of row names, which may be those of samples or of features.
-ID_COLUMN = re.compile(rf"{SAMPLE_COLUMN.pattern}|ids?|index|row[ _.]?names?|.*[ _.]id", re.IGNORECASE)
+ID_COLUMN = re.compile(rf"{SAMPLE_COLUMN.pattern}|ids?|index|row[ _.]?names?|.*[ _.]id|geneid|id_ref", re.IGNORECASE)
 UNNAMED_COLUMN = re.compile(r"|Unnamed: 0|\.\.\.1")
 ROW_NAME_HEADING = re.compile(rf"{ID_COLUMN.pattern}|name|genes?|features?|probe|protein|variable", re.IGNORECASE)
 LABEL_COLUMN = re.compile(
@@ -18,4 +18,10 @@ LABEL_COLUMN = re.compile(
 # Names that programs make up, which prove nothing by being the same in two files.
 MADE_UP_NAME = re.compile(r"([vxfc]|col|column|var|feat|feature|dim|pc)?[ _.]?\d+", re.IGNORECASE)
 MARKER_VARIABLE = re.compile(r"ind|index|idx|folds?|.*(mask|miss|present|observed|avail).*", re.IGNORECASE)
-SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+# What counting tools write about each feature, beside the samples' columns.
+ANNOTATION_COLUMN = re.compile(
+    r"(effective[ _.]?|gene[ _.]?)?length|chr(om(osome)?)?|start|end|strand|description"
+    r"|(gene[ _.]?)?(name|symbol|biotype)|(hgnc|hugo)_symbol|entrez_gene_id|transcript_id.*",
+    re.IGNORECASE,
+)
+SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average|median|st\.? ?dev", re.IGNORECASE)
