@@ -16,7 +16,7 @@ import inputs
 from common import machine, timed
 from manyview import cli
 from manyview.core.files import DRAFT_PREFIX
-from manyview.runs import checkpoints, fitting, folder  # noqa: F401 - the server imports it for every run
+from manyview.runs import checkpoints, folder
 
 BANKS = ["--set", "cross_view.negatives=50", "--set", "complementarity.negatives=50", "--set", "batch_size=16"]
 CASES = {
@@ -26,7 +26,7 @@ CASES = {
     "video": (16, [*BANKS, "--set", "steps=30"]),
 }
 SERVER = multiprocessing.get_context("forkserver")  # so that kills fall in the run, and not among the imports
-SERVER.set_forkserver_preload(["__main__"])
+SERVER.set_forkserver_preload(["inputs", "scipy.optimize", "manyview.cli", "manyview.runs.fitting"])
 
 
 def fit(*arguments: object) -> None:

@@ -14,12 +14,14 @@ from PIL import Image
 
 from made import make_molecules, make_pictures, make_scenes, write_voc
 from manyview import MFETCH, CoCoNet, Finetuned, InputError, InputWarning, data, finetune, load
+from manyview.core.contracts import Step
 from manyview.core.samples import DIFFICULT, PLAIN, Boxes
 from manyview.data.images.augment import Windows
 from manyview.data.scenes.settings import Settings
 from manyview.data.scenes.views import cut_boxes
 from manyview.evaluation.boxes import CORNERS, mean_average_precision
 from manyview.terms.supervised import bilinear
+from shared_steps import trainer_for
 
 SMALL = {"channels": [16, 32, 32], "steps": 5}
 
@@ -217,3 +219,11 @@ def test_split_folders_keep_their_test_part_out_of_fine_tuning(cli, pretrained, 
     write_voc(Path("boxes/train"), make_scenes(4))
     write_voc(Path("boxes/valid"), make_scenes(3))
     assert {id_.split("/")[0] for id_ in data.read("scenes", "boxes", Settings()).ids} == {"train"}
+
+
+def test_the_detectors_loss_reaches_every_encoder(tmp_path):
+    write_voc(tmp_path / "scenes", make_scenes(6))
+    trainer = trainer_for("scenes-detect", tmp_path)
+    batch = trainer.source.batch(trainer.schedule.index(0), generator := torch.Generator())
+    trainer.terms["detector"](Step(batch, trainer.encode(batch), generator)).backward()
+    assert all(next(encoder.parameters()).grad.abs().max() > 0 for encoder in trainer.encoders)
