@@ -19,6 +19,7 @@ from manyview.data.tables.inputs.table import Table, names
 from manyview.data.tables.inputs.vocabulary import ID_COLUMN, MISSING
 
 BYTES_PER_CELL = 14  # at least: a float64 in the frame and one in the matrix, if cells are as long as at the top
+WIDE_HEAD_LINES, WIDE_LINE_CHARACTERS = 16, 20_000  # fewer such lines show the layout as well
 WIDEST_IN_PARTS = 2000  # parts stay in the cache, but each costs pandas time for every column
 
 # A column's type may then differ between parts, and `as_numbers` reads any mix cell by cell.
@@ -56,8 +57,14 @@ def _has_numbers(sheet: pd.DataFrame) -> bool:
     return sum(bool(layouts.NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 4
 
 
+def _head(file: TextIO) -> list[str]:
+    head = list(islice(file, WIDE_HEAD_LINES))
+    is_wide = min(map(len, head[WIDE_HEAD_LINES // 4 :]), default=0) > WIDE_LINE_CHARACTERS
+    return head if is_wide else [*head, *islice(file, HEAD_LINES - WIDE_HEAD_LINES)]
+
+
 def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text: bool, size: int = 0) -> Table:
-    head = list(islice(file, HEAD_LINES))
+    head = _head(file)
     check_size(origin, 0, max((line.count(mark) for line in head[:2] for mark in ",;\t"), default=0))
     layout = layouts.detect(head, origin, has_text)
     rows = size / max(1, *map(len, head[layout.skipped_lines :])) if head[layout.skipped_lines :] else 0
