@@ -69,8 +69,8 @@ def write_clip(path, frames, rate=12.5, codec="libx264", rotation=0, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, Fraction(rate).limit_denominator(1001), options or {"crf": "8"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.bit_rate = 0 if codec == "libx264" else 4_000_000
+        stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
+        stream.cctx.bit_rate = 0 if codec == "libx264" else 4_000_000
         if rotation:
             stream.set_display_rotation(rotation)
         for frame in frames:

@@ -105,6 +105,14 @@ def test_a_clip_of_one_frame_has_no_motion(tmp_path, model, name):
     assert np.isfinite(model.transform(clip)).all()
 
 
+def test_a_title_that_is_not_utf_8_changes_nothing(tmp_path):
+    clip = write_clip(tmp_path / "a.avi", moving_frames(9, (1, 0)), codec="mpeg4")
+    before, saved = flow_of(clip), clip.read_bytes()
+    assert b"Lavf" in saved
+    clip.write_bytes(saved.replace(b"Lavf", "café".encode("latin-1")))
+    assert np.array_equal(flow_of(clip), before)
+
+
 def test_the_cache_is_used_notices_a_change_and_stays_out_of_the_users_folder(tmp_path, monkeypatch, model):
     clip = write_clip(tmp_path / "mine" / "a.mp4", moving_frames(8, (2, 0)))
     before, stamp = model.transform(clip.parent), clip.stat()

@@ -26,14 +26,14 @@ def moment_times(duration: float, interval: float, sampling: Sampling) -> np.nda
 
 def read_frames(path: str, sampling: Sampling) -> tuple[np.ndarray, float]:
     """Upright central squares in RGB, (moments, fields + 1, size, size, 3), and the seconds between them."""
-    with av.open(f"file:{path}", options={"format_whitelist": FORMATS}, metadata_errors="ignore") as container:
+    with av.open(f"file:{path}", options={"format_whitelist": FORMATS}) as container:
         if not container.streams.video:
             raise ValueError("no video in it")
         stream = container.streams.best("video")
         assert isinstance(stream, av.VideoStream)
-        if stream.width * stream.height > MOST_FRAME_PIXELS:
+        if stream.cctx.width * stream.cctx.height > MOST_FRAME_PIXELS:
             raise InputError(f"{path}: its frames have more than {MOST_FRAME_PIXELS:,} pixels. Shrink or remove it.")
-        stream.thread_count = 1  # each core has a clip of its own
+        stream.cctx.thread_count = 1  # each core has a clip of its own
         first, last = _extent(container, stream)
         # A whole number of the clip's own frames, or some steps would be longer than others, or nothing.
         rate = float(stream.average_rate or stream.guessed_rate or sampling.frame_rate)
