@@ -10,7 +10,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 CLASSES = 4
-DISTINCT_FILES = 6000  # the rest are links to these
+DISTINCT_FILES, DISTINCT_CLIPS = 6000, 240  # the rest are links to these
 LINKS = ["C", "CC", "C(=O)N", "O", "N", "C(C)", "S(=O)(=O)", "C(=O)", "CN", "OC"]
 RINGS = ["c1ccc(cc1)", "C1CCN(CC1)", "c1ccc(nc1)", "c1cc(sc1)", "C1CCC(CC1)", "c1cc(F)c(cc1)", "c1nc2ccccc2n1"]
 
@@ -74,7 +74,7 @@ def clips(folder: Path, count: int) -> list[Path]:
                 container.mux(stream.encode(av.VideoFrame.from_image(photo.crop((left, top, left + 320, top + 240)))))
             container.mux(stream.encode())
 
-    return _files(folder, count, ".mp4", 100, write)
+    return _files(folder, count, ".mp4", DISTINCT_CLIPS, write)
 
 
 MAKERS = {"tables": tables, "images": images, "molecules": molecules, "video": clips}

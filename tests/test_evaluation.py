@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import torch
+from scipy.special import softmax
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge
 from sklearn.metrics import roc_auc_score
@@ -10,9 +12,22 @@ from manyview import InputError, InputWarning
 from manyview.evaluation.linear import PENALTIES, logistic_path, principal, ridge_path
 from manyview.evaluation.probes import linear_probe
 from manyview.evaluation.scores import label_scores, retrieval_scores
+from manyview.evaluation.softmax import Problem, by_minibatches, in_one_batch
 from manyview.evaluation.splits import Split, by_group
 from manyview.evaluation.targets import task_of
 from manyview.evaluation.task_scores import regression_scores, roc_auc
+
+
+@pytest.mark.parametrize(("solve", "count"), [(in_one_batch, 40), (in_one_batch, 500), (by_minibatches, 1536)])
+@pytest.mark.parametrize("by_column", [True, False])
+def test_softmax_regression_finds_scikit_learns_optimum(solve, count, by_column):
+    table, classes = load_digits(return_X_y=True)
+    table, penalties = table.astype(np.float32), (0.1, 0.02)
+    problem = Problem(table, classes, np.arange(count), by_column, penalties, torch.Generator().manual_seed(0))
+    scaled = (table - problem.mean) * problem.scales
+    for penalty, logits in zip(penalties, solve(problem, table[count:]), strict=True):
+        reference = LogisticRegression(C=1 / (count * penalty), tol=1e-6).fit(scaled[:count], classes[:count])
+        assert np.abs(softmax(logits.T, 1) - reference.predict_proba(scaled[count:])).max() < 0.05
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

@@ -17,12 +17,12 @@ def principal(train: np.ndarray, rest: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """Both on the principal axes of `train`, where the problems below are nearly diagonal."""
     mean = train.mean(0, dtype=float)
     centred = train - mean
+    size = np.linalg.norm(centred) / len(train) ** 0.5 + 1e-30
     if len(train) < train.shape[1]:
-        axes = np.linalg.qr(centred.T).Q
-        axes = axes @ np.linalg.eigh((centred @ axes).T @ (centred @ axes))[1]
-    else:
-        axes = np.linalg.eigh(centred.T @ centred)[1]
-    axes /= np.linalg.norm(centred) / len(train) ** 0.5 + 1e-30
+        energies, mixes = np.linalg.eigh(centred @ centred.T)
+        lengths = np.sqrt(np.maximum(energies, 1e-12 * energies[-1] + 1e-60))
+        return mixes * (lengths / size), (rest - mean) @ centred.T @ (mixes / (lengths * size))
+    axes = np.linalg.eigh(centred.T @ centred)[1] / size
     return centred @ axes, (rest - mean) @ axes
 
 

@@ -1,7 +1,6 @@
 """Everything that a report says of a model on some samples. Each part is worked out when it is first asked for."""
 
 import warnings
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -81,50 +80,46 @@ class Analysis:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        rows = {"this run": self._scored(self.embedding, self.views)}
-        recipe = self.model.recipe
+        rows = {"this run": self._scored(self.model, self.embedding)}
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # reading has said it all
             for name in ("untrained", "PCA"):
                 try:
-                    control: Embedder = (
-                        controls.untrained(self.samples, recipe, self.model.seed, self.device)
-                        if name == "untrained"
-                        else controls.Baseline(self.samples, recipe, self.model.width)
-                    )
-                    rows[name] = self._scored(
-                        control.embed(self.samples),
-                        {key: view for key, view in control.embed_views(self._few).items() if key in self.views},
-                    )
+                    control = self._fitted(name, self.samples)
+                    rows[name] = self._scored(control, control.embed(self.samples))
                 except InputError as error:
                     self.caveats.append(f"There is no {name} model to compare with: {error}")
-            if self.is_training_data and self.model.history.seconds < QUICK_TRAINING_SECONDS:
-                for name, shared in self._held_out_agreement(list(rows)).items():
-                    rows[name]["view_agreement"] = shared
-        return pd.DataFrame(rows).T
+            table, is_quick = pd.DataFrame(rows).T, self.model.history.seconds < QUICK_TRAINING_SECONDS
+            if self.is_training_data and is_quick and "view_agreement" in table:
+                table["view_agreement"] = list(map(self._held_out_agreement, table.index))
+        return table
 
-    def _held_out_agreement(self, names: list[str]) -> dict[str, float]:
-        """Of each model fitted anew on three quarters of the samples."""
+    def _fitted(self, name: str, samples: Samples) -> Embedder:
+        if name == "PCA":
+            return controls.Baseline(samples, self.model.recipe, self.model.width)
+        fitter = controls.untrained if name == "untrained" else fit
+        return fitter(samples, self.model.recipe, self.model.seed, self.device)
+
+    def _same_views(self, model: Embedder, samples: Samples) -> dict[str, np.ndarray]:
+        return {name: view for name, view in model.embed_views(samples).items() if name in self.views}
+
+    def _held_out_agreement(self, name: str) -> float:
+        """Of a model fitted anew on three quarters of the samples."""
         train, test = map(self.samples.take, quarter_out(len(self.samples.ids)))
-        recipe, seed, found = self.model.recipe, self.model.seed, {}
-        makers: dict[str, Callable[[], Embedder]] = {
-            "this run": lambda: fit(train, recipe, seed, self.device),
-            "untrained": lambda: controls.untrained(train, recipe, seed, self.device),
-            "PCA": lambda: controls.Baseline(train, recipe, self.model.width),
-        }
-        for name in names if len(self.views) > 1 else ():
-            try:
-                views = {key: view for key, view in makers[name]().embed_views(test).items() if key in self.views}
-            except InputError:  # too few samples
-                views = {}
-            found[name] = structure.least_agreement(views)
-        return found
+        try:
+            return structure.least_agreement(self._same_views(self._fitted(name, train), test))
+        except InputError:  # too few samples
+            return np.nan
 
-    def _scored(self, embedding: np.ndarray, views: dict[str, np.ndarray]) -> dict[str, float]:
+    def _scored(self, model: Embedder, embedding: np.ndarray) -> dict[str, float]:
         scores = {}
         try:
             scores = {} if self.samples.labels is None else self.protocol.label_scores(embedding)
         except InputError as error:
             self.caveats += [] if self.caveats else [f"The labels were not scored: {error}"]
+        # On its own samples, training raises the views' agreement whatever it learns. Labels then say more.
+        if scores and self.is_training_data:
+            return scores | structure.label_free_scores(embedding, {})
+        views = self.views if model is self.model else self._same_views(model, self._few)
         return scores | structure.label_free_scores(embedding, views)
 
     @property

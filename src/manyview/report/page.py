@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import pandas as pd
 from manyview import __version__
 from manyview.core.errors import InputError, optional
 from manyview.core.files import staged
+from manyview.core.parallel import in_chunks
 from manyview.report import plots
 from manyview.report.analysis import Analysis
 from manyview.runs.scoring import shown
@@ -60,6 +62,13 @@ def _thumbnail(analysis: Analysis, row: int) -> str:
     return _address("webp", file.getvalue())
 
 
+def _thumbnails(analysis: Analysis, rows: pd.Index) -> list[str]:
+    if analysis.samples.picture(0) is None:
+        return [""] * len(rows)
+    parts = in_chunks(lambda numbers: [_thumbnail(analysis, rows[number]) for number in numbers], len(rows), 100)
+    return list(chain.from_iterable(parts))
+
+
 def _described(analysis: Analysis, row: int) -> dict[str, Any]:
     labels = analysis.samples.labels
     label = labels[row] if labels is not None and labels.ndim == 1 else None
@@ -95,7 +104,7 @@ def _interactive_map(analysis: Analysis) -> dict[str, Any]:
     else:
         legend = plots.class_colours(points.label)
         colours = [legend.get(label, "#999999" if legend else "#1f77b4") for label in points.label]
-    pictures = [_thumbnail(analysis, row) for row in points.index]
+    pictures = _thumbnails(analysis, points.index)
     columns = {
         "x": points.x.to_numpy(),
         "y": points.y.to_numpy(),

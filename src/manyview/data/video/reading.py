@@ -29,7 +29,7 @@ class Clips(Samples):
         return map(np.load, self.entries)
 
     def identity(self, row: int) -> bytes:
-        return self.entries[row].encode()
+        return Path(self.entries[row]).read_bytes()
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         return {"entries": [self.entries[row] for row in rows]}
