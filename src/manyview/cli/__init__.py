@@ -55,7 +55,7 @@ def _show_warning(message: Warning | str, category: type[Warning], *details: Any
 
 def program() -> None:
     """`main`, as a whole process. The collector's walks through torch's objects would take 0.4 s of each command."""
-    gc.set_threshold(100_000, 10, 100)
+    gc.set_threshold(1_000_000, 10, 100)
     try:
         main()
     finally:
