@@ -152,7 +152,7 @@ def report(kind: str, folder: Path, samples: list) -> None:
     from sklearn.decomposition import PCA
     from sklearn.manifold import TSNE
 
-    points = PCA(30, random_state=0).fit_transform(compare(kind, folder, samples, False, 7500)[:1200])
+    points = PCA(20, random_state=0).fit_transform(compare(kind, folder, samples, False, 7500)[:1200])
     (figure := Figure()).add_subplot().scatter(*TSNE(perplexity=10, max_iter=500).fit_transform(points).T)
     figure.savefig(folder / "floor.svg")
 

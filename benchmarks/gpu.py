@@ -79,16 +79,16 @@ def accuracy(folder: Path) -> None:
 
     splits, recipe = cifar(folder), Recipe.resolve("images")
     images_cifar.ours("untrained", splits, recipe.changed({"epochs": 0}), device="cuda")
-    for seconds in (10, 30, 180):
+    for seconds in (5, 30, 180):
         images_cifar.ours(f"CoCoNet, {seconds} s allowed", splits, recipe, seconds, "cuda")
     peer = lightly_peer.SimCLR(resnet=True, crop=32, batch_size=256, workers=14, device="cuda")
-    images_cifar.peer("lightly SimCLR", splits, peer, 90, torch.bfloat16)
+    images_cifar.peer("lightly SimCLR", splits, peer, 60, torch.bfloat16)
 
 
 def ablation(folder: Path) -> None:
     import images_cifar
 
-    images_cifar.ablation(cifar(folder), 2000, ("cmc", "gloco-cmc", "hloco", "loco", "coconet"), "cuda")
+    images_cifar.ablation(cifar(folder), 1500, ("untrained", "cmc", "gloco-cmc", "hloco", "loco", "coconet"), "cuda")
 
 
 def molecules(folder: Path) -> None:

@@ -1,5 +1,7 @@
 """A GPU gives what a CPU gives. The other tests also run on one, where there is one."""
 
+from itertools import product
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -15,6 +17,8 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 def test_each_term_and_gradient_agrees_with_the_cpu(kind, method):
     cpu, gpu = trainer_on("cpu", kind, method), trainer_on("cuda", kind, method)
     gpu.replay, gpu.source.draws_on = None, torch.device("cpu")  # a GPU would draw other random numbers
+    for ours, theirs in zip(gpu.encoders, cpu.encoders, strict=True):
+        ours.load_state_dict(theirs.state_dict())  # and give the whitening's eigenvectors other signs
     assert_same_step(first_step(gpu), first_step(cpu), 5e-3)
 
 
@@ -28,6 +32,14 @@ def test_replayed_steps_equal_ordinary_ones_and_never_wait(kind, method, monkeyp
         torch.cuda.set_sync_debug_mode("default")
     monkeypatch.setattr("manyview.training.replay.EAGER_STEPS", 6)
     assert_close(values, [ordinary.step(number)[0] for number in range(6)][-1], rtol=1e-2, atol=1e-3)
+
+
+@pytest.mark.parametrize(("kind", "method"), [("images", "coconet"), *every_recipe("tables", "graphs")])
+def test_a_seed_repeats_a_run(kind, method):
+    first, second = (trainer_on("cuda", kind, method, precision="auto") for _ in range(2))
+    for trainer, number in product((first, second), range(5)):
+        trainer.step(number)
+    assert all(map(torch.equal, first.weights, second.weights))
 
 
 @pytest.mark.parametrize("kind", ["images", "tables", "graphs"])

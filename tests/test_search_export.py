@@ -92,7 +92,8 @@ def test_onnx_of_images_equals_embed_at_any_batch_size_and_nearly_at_any_size(cl
             run_onnx("m.onnx", images=picture_array(count)), model.transform(picture_array(count)), 1e-4
         )
     wide = np.stack([picture.resize((80, 48), Image.Resampling.BICUBIC) for picture in make_pictures(3)[0]])
-    assert_same_embedding(run_onnx("m.onnx", images=wide), model.transform(wide), 0.08)
+    expected = model.transform(wide)
+    assert np.linalg.norm(run_onnx("m.onnx", images=wide) - expected) < 0.1 * np.linalg.norm(expected)
     assert str(Path.home()).encode() not in Path("m.onnx").read_bytes()
     assert "timm" in cli("export", "run", "--out", "m.safetensors", code=2).err
 
@@ -143,7 +144,7 @@ def test_a_backbones_weights_load_into_timm(tmp_path, name):
     backbone = timm.create_model(name, num_classes=0, checkpoint_path=tmp_path / "m.safetensors").eval()
     inputs = torch.from_numpy(pictures).permute(0, 3, 1, 2) / 127.5 - 1
     torch.testing.assert_close(
-        backbone.forward_features(inputs), model.model_.encoders[0](inputs).low, atol=1e-4, rtol=1e-4
+        backbone.forward_features(inputs), model.model_.encoders[0].cpu()(inputs).low, atol=1e-4, rtol=1e-4
     )
 
 

@@ -10,6 +10,16 @@ from manyview.core.layers import perceptron
 from manyview.core.randomness import drawn
 
 
+def rows_at(rows: Tensor, index: Tensor) -> Tensor:
+    """Its gradient is summed as `added` sums."""
+    return rows[index] if rows.is_cuda else rows.index_select(0, index)
+
+
+def added(rows: Tensor, index: Tensor, values: Tensor) -> Tensor:
+    """On a GPU, `index_add` sums in another order each time, so a seed would not repeat a run."""
+    return rows.index_put((index,), values, accumulate=True) if rows.is_cuda else rows.index_add(0, index, values)
+
+
 @dataclass(frozen=True)
 class GraphBatch:
     """Graphs side by side, as one graph with no edge between them.
@@ -46,7 +56,7 @@ class GraphBatch:
 
     def sum(self, values: Tensor) -> Tensor:
         """Of the nodes' values (nodes, width), for each graph."""
-        return values.new_zeros(self.count, values.shape[1]).index_add_(0, self.owners, values)
+        return added(values.new_zeros(self.count, values.shape[1]), self.owners, values)
 
     def edge_uniforms(self, generator: torch.Generator) -> Tensor:
         """A random number in [0, 1) for each edge, which is the same in both its directions."""
@@ -72,9 +82,9 @@ class MessagePassing(nn.Module):
         """The nodes' states after each layer. The last has no ReLU."""
         (sources, targets), states = graphs.ends, [self.nodes(graphs.nodes)]
         for number, (edges, update) in enumerate(zip(self.edges, self.updates, strict=True), 1):
-            messages = edges(graphs.edges).add_(states[-1].index_select(0, sources)).relu_()
+            messages = edges(graphs.edges).add_(rows_at(states[-1], sources)).relu_()
             if graphs.weights is not None:
                 messages = messages * graphs.weights[:, None].to(messages.dtype)
-            updated = update(states[-1].index_add(0, targets, messages))
+            updated = update(added(states[-1], targets, messages))
             states.append(updated if number == len(self.updates) else updated.relu_())
         return states[1:]

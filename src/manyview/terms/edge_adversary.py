@@ -8,7 +8,7 @@ from torch import Tensor
 
 from manyview.core.contracts import Batch, Layout, Step, Term, TermSettings
 from manyview.core.errors import InputError
-from manyview.core.graphs import MessagePassing
+from manyview.core.graphs import MessagePassing, rows_at
 from manyview.core.layers import perceptron
 from manyview.core.settings import Count, Positive
 
@@ -46,7 +46,7 @@ class EdgeAdversary(Term):
     def augment(self, batch: Batch, generator: torch.Generator) -> Batch:
         graphs = batch.inputs[-1]
         states = self.network(graphs)[-1]
-        sources, targets = (states.index_select(0, ends) for ends in graphs.ends)
+        sources, targets = (rows_at(states, ends) for ends in graphs.ends)
         logits = self.scorer(sources + targets)[:, 0].float() + graphs.edge_uniforms(generator).logit(1e-4)
         weights = _Reversed.apply((logits / self.settings.temperature).sigmoid())
         return replace(batch, inputs=[*batch.inputs[:-1], replace(graphs, weights=weights)])

@@ -88,7 +88,8 @@ class Crops(Source):
         self.draws_on, self.on_device = job.device, torch.empty(0)
         size = views.schema.size
         self.side = round(size * settings.crop)
-        self.chunk_size, self.overview_size = max(8, EMBED_PIXELS // size**2), max(64, OVERVIEW_PIXELS // size**2)
+        at_once = EMBED_PIXELS if job.device.type == "cpu" else OVERVIEW_PIXELS  # a GPU idles on less
+        self.chunk_size, self.overview_size = max(8, at_once // size**2), max(64, OVERVIEW_PIXELS // size**2)
 
     def __len__(self) -> int:
         return len(self.pixels)
