@@ -79,10 +79,16 @@ def accuracy(folder: Path) -> None:
 
     splits, recipe = cifar(folder), Recipe.resolve("images")
     images_cifar.ours("untrained", splits, recipe.changed({"epochs": 0}), device="cuda")
-    for seconds in (5, 30, 180):
+    for seconds in (5, 30):
         images_cifar.ours(f"CoCoNet, {seconds} s allowed", splits, recipe, seconds, "cuda")
     peer = lightly_peer.SimCLR(resnet=True, crop=32, batch_size=256, workers=14, device="cuda")
-    images_cifar.peer("lightly SimCLR", splits, peer, 60, torch.bfloat16)
+    images_cifar.peer("lightly SimCLR", splits, peer, 45, torch.bfloat16)
+
+
+def long(folder: Path) -> None:
+    import images_cifar
+
+    images_cifar.ours("CoCoNet, 3 minutes allowed", cifar(folder), Recipe.resolve("images"), 180, "cuda")
 
 
 def ablation(folder: Path) -> None:
@@ -118,7 +124,7 @@ def tables(folder: Path) -> None:
         print(f"transform {timed(lambda m=model: m.transform(views))[0]:.2f} s")
 
 
-PARTS = {part.__name__: part for part in (step, accuracy, ablation, molecules, tables)}
+PARTS = {part.__name__: part for part in (step, accuracy, long, ablation, molecules, tables)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -25,7 +25,7 @@ def test_softmax_regression_finds_scikit_learns_optimum(solve, count, by_column)
     table, penalties = table.astype(np.float32), (0.1, 0.02)
     problem = Problem(table, classes, np.arange(count), by_column, penalties, torch.Generator().manual_seed(0))
     scaled = (table - problem.mean) * problem.scales
-    for penalty, logits in zip(penalties, solve(problem, table[count:]), strict=True):
+    for penalty, logits in zip(penalties, solve(problem).logits(table[count:]), strict=True):
         reference = LogisticRegression(C=1 / (count * penalty), tol=1e-6).fit(scaled[:count], classes[:count])
         assert np.abs(softmax(logits.T, 1) - reference.predict_proba(scaled[count:])).max() < 0.05
 

@@ -132,3 +132,10 @@ def test_views_of_pure_noise_earn_no_praise():
     views = [generator.normal(size=(200, 300)) for _ in range(2)]
     assert "better" not in MFETCH().fit(views).analyse(views).verdict[0]
     assert compare(views, methods=["cca"], verbose=False).view_agreement.max() < 0.3  # chance is 10 in 49
+
+
+def test_a_new_array_of_the_same_length_is_not_the_training_data():
+    old, new = (list(np.random.default_rng(seed).normal(size=(2, 40, 6))) for seed in (0, 1))
+    model, labels = MFETCH(3).fit(old), np.arange(40) % 2
+    assert "view_agreement" not in model.analyse(old, labels).scores
+    assert "view_agreement" in model.analyse(new, labels).scores

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from made import make_views
 from manyview import InputError, data
+from manyview.data.tables.inputs.delimited import read_text
 from manyview.data.tables.inputs.table import dense_frame
 from manyview.data.tables.settings import Settings
 
@@ -343,3 +344,10 @@ def test_a_feature_with_a_labels_name_can_be_kept_and_none_is_a_label(read_texts
     frames, labels = read_texts(rna.assign(dose="None").to_csv(), keep=("group",), label_column="dose")
     assert_holds(frames[0], rna)
     assert set(labels) == {"None"}
+
+
+def test_rs_header_keeps_its_place_above_a_last_column_that_starts_empty(tmp_path):
+    rows = [f"s{row},{row}.5,{2 * row}.5,{'' if row < 70 else 7.5}" for row in range(80)]
+    (tmp_path / "a.csv").write_text("\n".join(["first,second,third", *rows]))
+    [table] = read_text(tmp_path / "a.csv", None)
+    assert list(table.columns) == ["", "first", "second", "third"]

@@ -134,7 +134,7 @@ class Term(nn.Module, ABC):
 
     needs: tuple[str, ...] = ()  # of the fields of `Features` beyond `low` and `high`
     # Whether a GPU may record its kernels once and replay them: fixed shapes, no state but tensors changed in place,
-    # no value read by the host, and random numbers only through `randomness.drawn`.
+    # no value read by the host, and random numbers only from the step's generator. It is not inherited.
     replayable: bool = False
 
     def __init__(self, settings: Any, layout: Layout) -> None:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -64,7 +64,7 @@ class Samples:
     def fingerprint(self) -> str:
         """Differs if any id, label or value does."""
         arrays = chain(self.arrays(), (own.corners for own in self.boxes if own))
-        sums = [zlib.crc32(np.ascontiguousarray(array).view(np.uint8).ravel().data) for array in arrays]
+        sums = list(map(_checksum, arrays))
         return digest(self.digest(range(len(self.ids))), None if self.labels is None else self.labels.tolist(), sums)
 
     def marks(self, rows: Iterable[int]) -> list[int]:
@@ -118,8 +118,9 @@ class Samples:
         return [] if self.labels is None else sorted(set(self.labels.ravel()) - {None})
 
     def digest(self, rows: Iterable[int]) -> str:
-        """Tells one list of ids from another without holding them."""
-        return digest([str(self.ids[row]) for row in rows])
+        """Tells one list of ids from another without holding them. Row numbers say little, so some values count too."""
+        values = () if isinstance(self.ids[0], str) and not self.numbered else islice(self.arrays(), 1)
+        return digest([str(self.ids[row]) for row in rows], *map(_checksum, values))
 
     def groups(self) -> Sequence[str] | None:
         """Each sample's family, such as a molecule's scaffold, if a probe should be tested on new ones."""
@@ -141,6 +142,10 @@ class Samples:
         if len(labels) != len(self.ids):
             raise InputError(f"Got {len(labels)} labels for {len(self.listed_ids or self.ids)} samples. Give one each.")
         self.labels, self.label_names = labels, list(names)
+
+
+def _checksum(array: np.ndarray) -> int:
+    return zlib.crc32(np.ascontiguousarray(array).view(np.uint8).ravel().data)
 
 
 def note_skipped(samples: Samples) -> Samples:

@@ -13,7 +13,7 @@ from torch import Tensor
 def checksum(tensors: Mapping[str, Tensor]) -> str:
     total = 0
     for name in sorted(tensors):
-        total = zlib.crc32(tensors[name].cpu().contiguous().view(-1).numpy().data, total)
+        total = zlib.crc32(tensors[name].cpu().contiguous().view(-1).view(torch.uint8).numpy().data, total)
     return f"{total:08x}"
 
 

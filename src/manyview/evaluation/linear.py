@@ -13,16 +13,19 @@ from scipy.special import expit
 PENALTIES = np.logspace(2, -3, 11)
 
 
+def principal_axes(centred: np.ndarray) -> np.ndarray:
+    """As columns, from float64 rows. Of wide data, those that the rows do not spread along are about zero."""
+    if len(centred) >= centred.shape[1]:
+        return np.linalg.eigh(centred.T @ centred)[1]
+    energies, mixes = np.linalg.eigh(centred @ centred.T)
+    return centred.T @ (mixes / np.sqrt(np.maximum(energies, 1e-12 * energies[-1] + 1e-60)))
+
+
 def principal(train: np.ndarray, rest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Both on the principal axes of `train`, where the problems below are nearly diagonal."""
     mean = train.mean(0, dtype=float)
     centred = train - mean
-    size = np.linalg.norm(centred) / len(train) ** 0.5 + 1e-30
-    if len(train) < train.shape[1]:
-        energies, mixes = np.linalg.eigh(centred @ centred.T)
-        lengths = np.sqrt(np.maximum(energies, 1e-12 * energies[-1] + 1e-60))
-        return mixes * (lengths / size), (rest - mean) @ centred.T @ (mixes / (lengths * size))
-    axes = np.linalg.eigh(centred.T @ centred)[1] / size
+    axes = principal_axes(centred) / (np.linalg.norm(centred) / len(train) ** 0.5 + 1e-30)
     return centred @ axes, (rest - mean) @ axes
 
 

@@ -7,7 +7,7 @@ import torch
 from scipy.special import log_softmax
 
 from manyview.core.neighbours import nearest
-from manyview.evaluation.softmax import Problem, by_minibatches, in_one_batch
+from manyview.evaluation.softmax import BATCH, Problem, by_minibatches, in_one_batch
 
 PENALTIES = (1e-1, 2e-2, 4e-3, 8e-4, 1e-4)
 FEW_ROWS = 1000
@@ -21,12 +21,19 @@ def linear_probe(train: np.ndarray, classes: np.ndarray, test: np.ndarray, seed:
     solve = in_one_batch if is_few else by_minibatches
     # From few rows, standardising each column blows up the weak axes of an embedding such as PCA's.
     scalings = (True, False) if is_few else (True,)
-    trials = [
-        solve(Problem(train, classes, rest, by_column, PENALTIES, generator), train[held_out]) for by_column in scalings
-    ]
-    likelihoods = log_softmax(np.concatenate(trials), axis=1)[:, classes[held_out], np.arange(len(held_out))].sum(1)
-    by_column, penalty = list(product(scalings, PENALTIES))[likelihoods.argmax()]
-    return solve(Problem(train, classes, order, by_column, (penalty,), generator), test)[0].argmax(0)
+    trials = [solve(Problem(train, classes, rest, by_column, PENALTIES, generator)) for by_column in scalings]
+
+    def likelihoods(rows: np.ndarray) -> np.ndarray:
+        logits = np.concatenate([trial.logits(train[rows]) for trial in trials])
+        return log_softmax(logits, axis=1)[:, classes[rows], np.arange(len(rows))].sum(1)
+
+    by_column, penalty = list(product(scalings, PENALTIES))[np.argmax(sum(map(likelihoods, _batches(held_out))))]
+    final = solve(Problem(train, classes, order, by_column, (penalty,), generator))
+    return np.concatenate([final.logits(rows)[0].argmax(0) for rows in _batches(test)])
+
+
+def _batches(rows: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, range(BATCH, len(rows), BATCH))
 
 
 def knn_probe(train: np.ndarray, classes: np.ndarray, test: np.ndarray, neighbours: int = 20) -> np.ndarray:

@@ -1,16 +1,16 @@
-"""Softmax regression at several L2 penalties at once. A solver returns the logits (penalties, classes, rows)."""
+"""Softmax regression at several L2 penalties at once."""
 
 import math
 from dataclasses import dataclass
 from itertools import chain
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from manyview.core.optimizers import AdamW
-from manyview.evaluation.linear import principal
+from manyview.evaluation.linear import principal_axes
 
 Array = TypeVar("Array", np.ndarray, Tensor)
 WHOLE_STEPS = 100
@@ -36,11 +36,23 @@ class Problem:
         self.names = np.arange(self.classes.max() + 1)[:, None]
 
 
-def in_one_batch(problem: Problem, test: np.ndarray) -> np.ndarray:
+class Classifiers(NamedTuple):
+    """One for each penalty."""
+
+    mean: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def logits(self, rows: np.ndarray) -> np.ndarray:
+        """(penalties, classes, rows)."""
+        return _times(self.weights, (rows - self.mean).T) + self.bias
+
+
+def in_one_batch(problem: Problem) -> Classifiers:
     """Nesterov's method on the principal axes, where half the variances bound the curvature (Böhning, 1992)."""
     train = (problem.features[problem.rows] - problem.mean) * problem.scales
-    parts, size = principal(train, (test - problem.mean) * problem.scales), np.linalg.norm(train) / len(train) ** 0.5
-    train, test = (np.vstack([size * part.T, np.ones(len(part))], dtype=np.float32) for part in parts)
+    axes = principal_axes(train.astype(float)).astype(np.float32)
+    train = np.vstack([axes.T @ train.T, np.ones(len(train))], dtype=np.float32)
     penalties = np.multiply.outer(problem.penalties, np.arange(len(train)) < len(train) - 1)[:, None].astype(np.float32)
     rates = 1 / (np.square(train).mean(1) / 2 + penalties)
     truth, means = problem.classes[problem.rows] == problem.names, train.T / train.shape[1]
@@ -51,29 +63,26 @@ def in_one_batch(problem: Problem, test: np.ndarray) -> np.ndarray:
         gradient = _times(odds / odds.sum(1, keepdims=True) - truth, means) + penalties * ahead
         before, weights = weights, ahead - rates * gradient
         ahead = weights + step / (step + 3) * (weights - before)
-    return _times(weights, test)
+    return Classifiers(problem.mean, _times(weights[..., :-1], axes.T) * problem.scales, weights[..., -1:])
 
 
-def by_minibatches(problem: Problem, test: np.ndarray) -> np.ndarray:
+def by_minibatches(problem: Problem) -> Classifiers:
     """Adam. The scaling is folded into the weights and the gradient is written out, so `features` is never copied."""
     features, rows, mean, scales = map(torch.from_numpy, (problem.features, problem.rows, problem.mean, problem.scales))
     classes, names, penalties = map(torch.tensor, (problem.classes, problem.names, problem.penalties))
     weights, bias = (torch.zeros(len(penalties), len(names), width) for width in (len(mean), 1))
-
-    def logits(centred: Tensor) -> Tensor:
-        return _times(weights * scales, centred.T).add_(bias)
-
     # A step moves each weight by about the rate, and so a logit by more the wider the embedding.
     optimizer = AdamW([weights, bias], min(0.1, 0.25 / math.sqrt(len(mean))))
     steps = max(FEWEST_STEPS, EPOCHS * len(rows) // BATCH)
     epochs = (rows[torch.randperm(len(rows), generator=problem.generator)].split(BATCH) for _ in range(steps))
     for step, batch in zip(range(steps), chain.from_iterable(epochs), strict=False):
         centred = features.index_select(0, batch).sub_(mean)
-        errors = logits(centred).softmax(1).sub_((classes[batch] == names).float()).div_(BATCH)
+        logits = _times(weights * scales, centred.T).add_(bias)
+        errors = logits.softmax(1).sub_((classes[batch] == names).float()).div_(BATCH)
         weights.grad = (errors @ centred).mul_(scales).addcmul_(weights, penalties[:, None, None])
         bias.grad = errors.sum(2, keepdim=True)
         optimizer.step(1 - step / steps)
-    return torch.cat([logits(part - mean) for part in torch.from_numpy(test).split(BATCH)], dim=2).numpy()
+    return Classifiers(problem.mean, (weights * scales).numpy(), bias.numpy())
 
 
 def _times(stack: Array, matrix: Array) -> Array:

@@ -59,9 +59,14 @@ class Checkpoints:
 
     def _restore(self) -> None:
         with _reading(self.path):
-            saved = read_tensors(self.path)
-            for name, tensor in self._state().items():
-                tensor.copy_(saved[name].view(tensor.shape))
+            saved, state = read_tensors(self.path), self._state()
+        for name in saved | state:
+            if name not in saved or name not in state or saved[name].numel() != state[name].numel():
+                raise InputError(
+                    f"{self.path}: cannot be resumed, as {name} is not as the run built it. "
+                    "A term must give each buffer its final shape at the start."
+                )
+            state[name].copy_(saved[name].view(state[name].shape))
 
     @contextmanager
     def watching(self) -> Iterator["Checkpoints"]:
@@ -99,7 +104,8 @@ class Checkpoints:
 
     def _write(self, history: History) -> None:
         tensors = self._state()
-        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        has_nan = any(tensor.isnan().any() for tensor in tensors.values())  # a mask may hold infinities
+        if has_nan or any(weight.isinf().any() for weight in self.trainer.weights):
             raise InputError(
                 f"Training diverged by step {history.steps}: some weights are not finite. Lower training.rate."
             )

@@ -35,7 +35,7 @@ class Trainer(nn.Module):
         self.weights = [weight for optimizer in self.optimizers for weight in optimizer.weights]
         self.optimizer_state = nn.ModuleList(self.optimizers)
         self.evaluate = distributed.averaging(self.weights, schedule.batch_size) if team.is_joined else operator.call
-        replayable = source.replayable and all(part.replayable for part in (*encoders, *terms.values()))
+        replayable = source.replayable and all(vars(type(p)).get("replayable") for p in (*encoders, *terms.values()))
         on_one_gpu = self.device.type == "cuda" and not team.is_joined
         self.replay = Replay(schedule.batch_size, self.device) if replayable and on_one_gpu else None
 
@@ -102,7 +102,8 @@ def _optimizers(
         is_filter = settings.optimizer == "muon" and weight.ndim > 2 and encoders[0].scale_free
         (filters if is_filter else by_rate.setdefault(rate or settings.rate, [])).append(weight)
     for term in terms:
-        by_rate.setdefault(settings.term_rate or settings.rate, []).extend(term.joint_parameters())
+        trained = (weight for weight in term.joint_parameters() if weight.requires_grad)
+        by_rate.setdefault(settings.term_rate or settings.rate, []).extend(trained)
     kind = SGD if settings.optimizer == "sgd" else AdamW
     return [
         Muon(filters, settings.extractor_rate or settings.muon_rate, settings.muon_momentum, dtype),

@@ -79,7 +79,7 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
     if not all(_plainly_fits(line, layout) for line in body()):
         _check_widths(body(), layout, origin)
     decimal = "." if has_text else layouts.decimal_mark(body(), layout.separator, origin)
-    header = layout.header or []
+    header = layout.confirmed(body()).header or []
     if not header and not has_text:
         note(f"{origin}: seems to have no header, so its first row is taken as values.")
     # Columns that may hold ids are read as text, so that 007 stays 007.

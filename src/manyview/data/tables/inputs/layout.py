@@ -4,8 +4,9 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +28,14 @@ class Layout:
     skipped_lines: int  # above the first row of values
     width: int
     header: Row | None
+    is_padded: bool = False  # the header is a cell short, and the first rows end with a separator
+
+    def confirmed(self, body: Iterable[str]) -> Self:
+        """If a lower row fills its last cell, it is the header's corner that is missing, as R writes it."""
+        filled = (line for line in body if not line.rstrip("\n").endswith(self.separator))
+        if self.header and self.is_padded and any(row[-1] for _, row in split(filled, self.separator)):
+            return replace(self, header=["", *self.header[:-1]])
+        return self
 
 
 def split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
@@ -54,10 +63,10 @@ def detect(lines: list[str], origin: str, has_text: bool = False) -> Layout:
     first = top + (header is not None)
     if first == len(rows):
         raise InputError(f"{origin}: has a header and no rows. Give a table with one row for each sample.")
-    if header is not None:
-        header = _complete_header(header, cells[first:], width, origin)
-        width = len(header)
-    return Layout(separator, rows[first][0], width, header)
+    if header is None:
+        return Layout(separator, rows[first][0], width, None)
+    whole = _complete_header(header, cells[first:], width, origin)
+    return Layout(separator, rows[first][0], len(whole), whole, whole == [*header, ""])
 
 
 def separator_of(lines: list[str]) -> str:
