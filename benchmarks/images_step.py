@@ -24,7 +24,7 @@ def trainer_on_noise(recipe: Recipe, count: int, size: int) -> Trainer:
     views, source = VIEWS.fit(Images(range(128), distinct), recipe.data, Job(0, torch.device("cpu")))
     overview = source.overview()
     source.pixels = (
-        source.pixels[:1].expand(count, -1, -1, -1) if size > 64 else source.pixels.repeat(count // 128, 1, 1, 1)
+        np.broadcast_to(distinct[0], (count, 3, size, size)) if size > 64 else distinct.repeat(count // 128, 0)
     )
     trainer = build_trainer(recipe, views, source, overview, 0)
     trainer.step(0)
