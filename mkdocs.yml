@@ -32,3 +32,4 @@ nav:
   - Reference: [commands.md, options.md, recipes.md, api.md, methods.md, limits.md]
   - benchmarks.md
   - contributing.md
+extra_css: [manual.css]

@@ -23,7 +23,7 @@ PANELS = {
         4,
         {"CoCoNet, [0-9]": OURS, "lightly": PEER, "CoCoNet, untrained": OURS, "PCA": PLAIN},
     ),
-    "MF digits, five labels a class": (
+    "MF digits, 5 labels a class": (
         "### Time and memory",
         2,
         {"MFETCH$": OURS, "MFETCH, untrained": OURS, "mofapy2": PEER, "PCA": PLAIN},
@@ -61,10 +61,10 @@ def accuracy() -> Figure:
             axes.plot(seconds, scores, "o-", color=colour, markerfacecolor="white" if untrained else colour)
             name = "untrained" if untrained else re.split("[,' ]", rows[0][0])[0]
             place = (0, 8) if colour == OURS and not untrained else (0, -14)
-            axes.annotate(name, (seconds[0], scores[0]), place, textcoords="offset points", ha="center", color=colour)
+            axes.annotate(name, (seconds[-1], scores[-1]), place, textcoords="offset points", ha="center", color=colour)
         axes.set(title=title, xscale="log", xlabel="seconds on two cores")
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.margins(0.17, 0.1)
+        axes.margins(0.22, 0.1)
         axes.spines[["top", "right"]].set_visible(False)
     figure.supylabel("accuracy, %", size=10)
     return figure
