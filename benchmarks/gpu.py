@@ -94,7 +94,7 @@ def long(folder: Path) -> None:
 def ablation(folder: Path) -> None:
     import images_cifar
 
-    images_cifar.ablation(cifar(folder), 1500, ("untrained", "cmc", "gloco-cmc", "hloco", "loco", "coconet"), "cuda")
+    images_cifar.ablation(cifar(folder), 1500, ("cmc", "gloco-cmc", "hloco", "loco", "coconet"), "cuda")
 
 
 def molecules(folder: Path) -> None:

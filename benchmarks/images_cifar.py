@@ -42,7 +42,7 @@ def accuracies(embeddings: list[np.ndarray], splits: list[Images], probes=(linea
 def report(name: str, seconds: float, seen: int, embeddings: list[np.ndarray], splits: list[Images]) -> None:
     line = f"{name:<36}{seconds:5.0f} s {seen / max(seconds, 1e-9):6.0f} images/s  width {embeddings[0].shape[1]:5}  "
     line += "linear {:.1f}  kNN {:.1f}".format(*accuracies(embeddings, splits))
-    if embeddings[0].shape[1] > COMMON_WIDTH and not torch.cuda.is_available():  # it would keep a GPU waiting
+    if embeddings[0].shape[1] > COMMON_WIDTH:
         pca = PCA(COMMON_WIDTH, svd_solver="randomized", iterated_power=2, random_state=0).fit(embeddings[0][::4])
         cut = [pca.transform(part) for part in embeddings]
         line += "  at {}: linear {:.1f}  kNN {:.1f}".format(COMMON_WIDTH, *accuracies(cut, splits))
@@ -56,14 +56,13 @@ def ours(name: str, splits: list[Images], recipe: Recipe, seconds: float | None 
     report(f"{name}, {model.history.steps} steps", took, seen, [model.embed(split) for split in splits], splits)
 
 
-def ablation(splits: list[Images], steps: int, methods=("untrained", "cmc", "loco", "coconet"), device="cpu") -> None:
+def ablation(splits: list[Images], steps: int, methods=("cmc", "loco", "coconet"), device: str = "cpu") -> None:
     """The paper's order, at one step count and three seeds."""
-    for method in methods:
-        name, length = ("coconet", 0) if method == "untrained" else (method, steps)
-        recipe = Recipe.resolve("images", name, settings={"steps": length})
+    for method, length in [("coconet", 0), *((method, steps) for method in methods)]:
+        recipe = Recipe.resolve("images", method, settings={"steps": length})
         models = (fit(splits[0], recipe, seed, device) for seed in range(3))
         scores = [accuracies([model.embed(split) for split in splits], splits, [linear_probe])[0] for model in models]
-        print(f"{method:<12}linear {spread(scores)}", flush=True)
+        print(f"{method if length else 'untrained':<12}linear {spread(scores)}", flush=True)
 
 
 def peer(name: str, splits: list[Images], method: lightly_peer.SimCLR, seconds: float, dtype: torch.dtype) -> None:

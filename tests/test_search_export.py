@@ -92,8 +92,7 @@ def test_onnx_of_images_equals_embed_at_any_batch_size_and_nearly_at_any_size(cl
             run_onnx("m.onnx", images=picture_array(count)), model.transform(picture_array(count)), 1e-4
         )
     wide = np.stack([picture.resize((80, 48), Image.Resampling.BICUBIC) for picture in make_pictures(3)[0]])
-    expected = model.transform(wide)
-    assert np.linalg.norm(run_onnx("m.onnx", images=wide) - expected) < 0.1 * np.linalg.norm(expected)
+    assert_same_embedding(run_onnx("m.onnx", images=wide), model.transform(wide), 0.08)
     assert str(Path.home()).encode() not in Path("m.onnx").read_bytes()
     assert "timm" in cli("export", "run", "--out", "m.safetensors", code=2).err
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor
 
 from manyview.core.optimizers import AdamW
@@ -58,9 +59,7 @@ def in_one_batch(problem: Problem) -> Classifiers:
     truth, means = problem.classes[problem.rows] == problem.names, train.T / train.shape[1]
     weights = ahead = np.zeros((len(penalties), len(truth), len(train)), np.float32)
     for step in range(WHOLE_STEPS):
-        logits = _times(ahead, train)
-        odds = np.exp(logits - logits.max(1, keepdims=True))
-        gradient = _times(odds / odds.sum(1, keepdims=True) - truth, means) + penalties * ahead
+        gradient = _times(softmax(_times(ahead, train), axis=1) - truth, means) + penalties * ahead
         before, weights = weights, ahead - rates * gradient
         ahead = weights + step / (step + 3) * (weights - before)
     return Classifiers(problem.mean, _times(weights[..., :-1], axes.T) * problem.scales, weights[..., -1:])

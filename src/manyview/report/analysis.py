@@ -88,10 +88,16 @@ class Analysis:
                     rows[name] = self._scored(control, control.embed(self.samples))
                 except InputError as error:
                     self.caveats.append(f"There is no {name} model to compare with: {error}")
-            table, is_quick = pd.DataFrame(rows).T, self.model.history.seconds < QUICK_TRAINING_SECONDS
-            if self.is_training_data and is_quick and "view_agreement" in table:
-                table["view_agreement"] = list(map(self._held_out_agreement, table.index))
+            table = pd.DataFrame(rows).T
+            if self._holds_out and not headline(table.columns, with_labels=True) and len(self.views) > 1:
+                train, test = map(self.samples.take, quarter_out(len(self.samples.ids)))
+                table["view_agreement"] = [self._held_out_agreement(name, train, test) for name in table.index]
         return table
+
+    @property
+    def _holds_out(self) -> bool:
+        """Whether the views' agreement needs other samples, and the models are quick to fit anew without them."""
+        return self.is_training_data and self.model.history.seconds < QUICK_TRAINING_SECONDS
 
     def _fitted(self, name: str, samples: Samples) -> Embedder:
         if name == "PCA":
@@ -102,9 +108,7 @@ class Analysis:
     def _same_views(self, model: Embedder, samples: Samples) -> dict[str, np.ndarray]:
         return {name: view for name, view in model.embed_views(samples).items() if name in self.views}
 
-    def _held_out_agreement(self, name: str) -> float:
-        """Of a model fitted anew on three quarters of the samples."""
-        train, test = map(self.samples.take, quarter_out(len(self.samples.ids)))
+    def _held_out_agreement(self, name: str, train: Samples, test: Samples) -> float:
         try:
             return structure.least_agreement(self._same_views(self._fitted(name, train), test))
         except InputError:  # too few samples
@@ -116,8 +120,8 @@ class Analysis:
             scores = {} if self.samples.labels is None else self.protocol.label_scores(embedding)
         except InputError as error:
             self.caveats += [] if self.caveats else [f"The labels were not scored: {error}"]
-        # On its own samples, training raises the views' agreement whatever it learns. Labels then say more.
-        if scores and self.is_training_data:
+        # On its own samples, training raises the views' agreement whatever it learns, so it is not scored there.
+        if self._holds_out or (scores and self.is_training_data):
             return scores | structure.label_free_scores(embedding, {})
         views = self.views if model is self.model else self._same_views(model, self._few)
         return scores | structure.label_free_scores(embedding, views)
@@ -160,7 +164,7 @@ class Analysis:
         if not self.headline:
             lines.append("Without labels, no score shows that it suits your task. Look at the neighbours.")
             lines += filter(None, [self.samples.label_doubt])
-            if self.is_training_data and self.model.history.seconds >= QUICK_TRAINING_SECONDS:
+            if self.is_training_data and not self._holds_out:
                 lines.append("Training raises agreement on its own samples. For a fair figure, report on new ones.")
         if self.model.recipe.training.steps == self.model.history.steps == 0:
             lines.append("The run itself took no training step.")
