@@ -14,14 +14,13 @@ import torch
 from safetensors.torch import load_file
 
 import shared_steps
+import watched_worker
 from made import assert_same_embedding, make_scenes, write_voc
 from manyview import load, read_embedding
 from manyview.core.settings import plugins
 from manyview.runs.recipe import Recipe
 from trainers import assert_same_step
 
-EAGER_CHECKPOINTS = "from manyview import cli; from manyview.runs import checkpoints as c; "
-EAGER_CHECKPOINTS += "c.LEAST_SECONDS = 0; c.COST_SHARE = 0.3; cli.main()"
 TRAINING = ["--method", "coconet", "--set", "steps=120", "--set", "cross_view.negatives=20", "--device", "cpu"]
 
 
@@ -68,23 +67,24 @@ def test_two_processes_take_the_steps_of_one_for_every_term(tmp_path, subtests):
 
 
 def test_a_killed_worker_is_restarted_and_resumes(cli, study, study_files):
-    command = ["--no-python", sys.executable, "-c", EAGER_CHECKPOINTS, "fit", *study_files, *TRAINING, "--out", "run"]
+    command = [watched_worker.__file__, "fit", *study_files, *TRAINING, "--out", "run"]
     wait_for_checkpoint(process := torchrun(*command, restarts=1))
     psutil.Process(process.pid).children()[-1].kill()
     out, err = finished(process)
     assert out.count("Saved run") == 1
     assert "exitcode: -9" in err
+    assert err.count(watched_worker.ENDED) >= 2
     cli("fit", *study_files, *TRAINING, "--out", "alone")
     assert_same_embedding(*(load(run).transform(study[0]) for run in ("run", "alone")), 0.02)
 
 
 def test_a_run_stops_on_three_processes_and_goes_on_in_one(cli, study, study_files):
     command = ["fit", *study_files, *TRAINING, "--out", "run"]
-    wait_for_checkpoint(
-        process := torchrun("--no-python", sys.executable, "-c", EAGER_CHECKPOINTS, *command, processes=3)
-    )
+    wait_for_checkpoint(process := torchrun(watched_worker.__file__, *command, processes=3))
     process.send_signal(signal.SIGTERM)
-    assert finished(process, succeeds=False)[1].count("Stopped after step") == 1
+    _, err = finished(process, succeeds=False)
+    assert err.count("Stopped after step") == 1
+    assert err.count(watched_worker.ENDED) == 3
     cli(*command, "--resume")
     cli("fit", *study_files, *TRAINING, "--out", "alone")
     assert_same_embedding(*(load(run).transform(study[0]) for run in ("run", "alone")), 0.02)

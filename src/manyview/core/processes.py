@@ -1,6 +1,9 @@
 """The processes that torchrun starts for one command. Outside `joined`, this process is alone, and leads."""
 
+import gc
+import importlib
 import os
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -54,17 +57,29 @@ def joined(device: str) -> Iterator[None]:
     # NCCL needs a GPU for every process. Plain values always go by gloo, so that they never wait for a GPU.
     attempt.set(f"nccl{team.rank}", "yes" if dist.is_nccl_available() and gpus >= team.local_size else "no")
     backend = "cpu:gloo,cuda:nccl" if all(attempt.get(f"nccl{n}") == b"yes" for n in range(team.size)) else "gloo"
+    # DistributedDataParallel imports this later, when its default arguments would hold the group for ever.
+    importlib.import_module("torch.distributed.nn")
     dist.init_process_group(backend, store=attempt, rank=team.rank, world_size=team.size, timeout=PATIENCE)
     try:
         yield
         from_each(None)  # none leaves while another may still need it
-        dist.destroy_process_group()
-    except RuntimeError as error:
-        if "by peer" not in str(error):
-            raise
-        raise SystemExit(f"Process {team.rank} stops, because another has ended.") from error
+    except BaseException as error:
+        if backend == "gloo":  # NCCL would wait for the others, which may not be leaving
+            traceback.clear_frames(error.__traceback__)
+            _end_group()
+        if isinstance(error, RuntimeError) and "by peer" in str(error):
+            raise SystemExit(f"Process {team.rank} stops, because another has ended.") from error
+        raise
+    else:
+        _end_group()
     finally:
         vars(team).update(vars(Team()))
+
+
+def _end_group() -> None:
+    """Gloo's threads end only once nothing holds the group. One that frees a tensor as Python exits aborts it."""
+    gc.collect()  # DistributedDataParallel refers to itself
+    dist.destroy_process_group()
 
 
 def from_each(value: Item) -> list[Item]:
