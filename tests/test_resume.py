@@ -89,6 +89,18 @@ def test_other_data_or_settings_or_a_second_run_are_refused(cli, study_files, at
     assert "values differ" in cli(*command, "--resume", code=2).err
 
 
+def test_an_infinity_in_an_optimiser_is_never_saved(cli, study_files, at_step, monkeypatch):
+    """Adam then divides by it, so the weights stay finite and stop learning."""
+    monkeypatch.setattr(checkpoints, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "COST_SHARE", np.inf)
+    at_step[15] = lambda trainer: trainer.optimizers[-1].square0.fill_(np.inf)
+    command = ["fit", *study_files, "--set", "optimizer=adamw", "--out"]
+    assert "diverged" in cli(*command, "run", code=2).err
+    cli(*command, "run", "--resume")
+    cli(*command, "alone")
+    assert_same_run("run", "alone")
+
+
 def test_a_nan_or_a_full_disk_keeps_the_last_checkpoint_and_the_old_run(cli, study_files, at_step, monkeypatch):
     monkeypatch.setattr(checkpoints, "LEAST_SECONDS", 0)
     monkeypatch.setattr(checkpoints, "COST_SHARE", np.inf)

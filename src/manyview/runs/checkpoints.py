@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -51,6 +51,7 @@ class Checkpoints:
     due: float = 0
     received: int = 0  # a signal
     received_at: float = 0
+    masks: Collection[str] = ()  # the tensors that held an infinity from the start
 
     def _state(self) -> dict[str, Tensor]:
         """The trainer's own tensors, and not copies."""
@@ -71,6 +72,7 @@ class Checkpoints:
     @contextmanager
     def watching(self) -> Iterator["Checkpoints"]:
         """Restore the trainer if there is a history. Meanwhile Ctrl-C and SIGTERM wait for the next save."""
+        self.masks = [name for name, tensor in self._state().items() if tensor.isinf().any()]
         if self.history:
             by_leader(self._restore)
             if team.leads:
@@ -104,8 +106,7 @@ class Checkpoints:
 
     def _write(self, history: History) -> None:
         tensors = self._state()
-        has_nan = any(tensor.isnan().any() for tensor in tensors.values())  # a mask may hold infinities
-        if has_nan or any(weight.isinf().any() for weight in self.trainer.weights):
+        if any((part.isnan() if name in self.masks else ~part.isfinite()).any() for name, part in tensors.items()):
             raise InputError(
                 f"Training diverged by step {history.steps}: some weights are not finite. Lower training.rate."
             )
