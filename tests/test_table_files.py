@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
 from made import make_views
 from manyview import InputError, data
-from manyview.data.tables.inputs.delimited import read_text
-from manyview.data.tables.inputs.table import dense_frame
+from manyview.data.tables.inputs.delimited import WIDEST_IN_PARTS, read_text
+from manyview.data.tables.inputs.table import dense_frame, names
 from manyview.data.tables.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::manyview.InputWarning")
@@ -142,6 +142,7 @@ MISTAKES = {
     r"has the id 'S002' and .* has 's002'": CLEAN.replace("s002", "S002"),
     r"share no ids: .*'p000'.*'s000'.*--samples-in": CLEAN.replace("s0", "p0"),
     r"rna.csv: line 6 has 4 cell": CLEAN.replace(f"{RNA.iloc[4, 1]},", ""),
+    r"rna.csv: line 7 has 4 cell": CLEAN.replace(f"s005,{RNA.iloc[5, 0]},", '"Doe, J",'),
     r"rna.csv: line 6 has 6 cell": CLEAN.replace("s004,", "s004,1,"),
     r"rna.csv: ends with 'Total'": CLEAN + "Total,1,2,3,4\n",
     r"rna.csv: cannot tell whether 1,234": "id\ta\tb\n" + "".join(f"{id_}\t1,234\t17\n" for id_ in RNA.index),
@@ -177,6 +178,49 @@ def test_any_table_survives_any_dialect(tmp_path_factory, rows, width, marks, ti
         (folder / f"{name}.txt").write_text("My results\n" * title + text)
     for frame, expected in zip(read([folder / "rna.txt", folder / "drugs.txt"])[0], views.values(), strict=True):
         assert_holds(frame, expected, names=ids)
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [",.", ";,", "\t."])
+def test_a_wide_file_keeps_its_ids_labels_and_gaps(read_texts, separator, decimal):
+    wide = make_views(15, (WIDEST_IN_PARTS + 1, 3))[0]["rna"]
+    wide = wide.mask(wide.abs() < 0.05)
+    text = wide.assign(kind=LABELS).to_csv(sep=separator, decimal=decimal, na_rep="NA", quoting=2)
+    frames, labels = read_texts(text.replace('\n"s004', f'\n\n{separator * 4}\n"s004'), label_column="kind")
+    assert_holds(frames[0], wide)
+    assert labels.tolist() == LABELS.tolist()
+
+
+GAPS_AND_NUMBERS = ["", " ", "NA", "#N/A", '""', "7", "007", "-1e3", " 2.5 ", '"3.25"', "inf"]
+WORDS = ["TRUE", "north", '"a,b;c"', '5"', '"open', "\N{MINUS SIGN}2"]
+
+
+@settings(max_examples=200)
+@given(
+    changes=st.dictionaries(st.integers(0, 12 * 10 - 1), st.sampled_from(3 * GAPS_AND_NUMBERS + WORDS), max_size=8),
+    blanks=st.dictionaries(st.integers(3, 12), st.integers(0, 13), max_size=3),
+    separator=st.sampled_from(",;\t"),
+    at_once=st.sampled_from([1, 35, 1000]),
+    ending=st.sampled_from(["", "\n", "\r\n \n"]),
+)
+def test_wide_files_are_read_as_others_are(tmp_path_factory, changes, blanks, separator, at_once, ending):
+    cells = [changes.get(n, f"{n}.5" if n % 10 else f"s{n}") for n in range(12 * 10)]
+    lines = [separator.join(row) for row in [["id", *"abcdefghi"], *np.reshape(cells, (12, 10))]]
+    for place, length in blanks.items():
+        lines.insert(place, separator * length)
+    (path := tmp_path_factory.mktemp("wide") / "rna.csv").write_bytes(("\n".join(lines) + ending).encode())
+
+    def outcome():
+        try:
+            values = read_text(path, None)[0].values
+        except InputError as error:
+            return str(error)
+        return [names(values[column]).tolist() for column in values]
+
+    expected = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("manyview.data.tables.inputs.delimited.WIDEST_IN_PARTS", 9)
+        patch.setattr("manyview.data.tables.inputs.wide.CELLS_AT_ONCE", at_once)
+        assert outcome() == expected
 
 
 def test_excel_parquet_and_npy(tmp_path):

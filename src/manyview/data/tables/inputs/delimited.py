@@ -3,7 +3,9 @@
 import csv
 import io
 import warnings
+from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -17,6 +19,7 @@ from manyview.data.tables.inputs import layout as layouts
 from manyview.data.tables.inputs.limits import check_size
 from manyview.data.tables.inputs.table import Table, names
 from manyview.data.tables.inputs.vocabulary import ID_COLUMN, MISSING
+from manyview.data.tables.inputs.wide import read_wide
 
 BYTES_PER_CELL = 14  # at least: a float64 in the frame and one in the matrix, if cells are as long as at the top
 WIDE_HEAD_LINES, WIDE_LINE_CHARACTERS = 16, 20_000  # fewer such lines show the layout as well
@@ -76,7 +79,8 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
             file.readline()
         return file
 
-    if not all(_plainly_fits(line, layout) for line in body()):
+    fitting = Counter(_plainly_fits(line, layout) for line in body())
+    if fitting[False]:
         _check_widths(body(), layout, origin)
     decimal = "." if has_text else layouts.decimal_mark(body(), layout.separator, origin)
     header = layout.confirmed(body()).header or []
@@ -88,22 +92,26 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
         for number, heading in enumerate(header)
         if has_text or ID_COLUMN.fullmatch(heading) or heading.casefold() == (id_column or "").casefold()
     }
-    frame = pd.read_csv(
-        body(),
+    is_wide = layout.width > WIDEST_IN_PARTS
+    parse = partial(
+        pd.read_csv,
         sep=r"\s+" if layout.separator == " " else layout.separator,
         header=None,
-        usecols=range(layout.width),
         decimal=decimal,
         skipinitialspace=True,
-        converters=dict.fromkeys(textual, str.strip),
         keep_default_na=False,
         na_values=MISSING,
-        low_memory=layout.width <= WIDEST_IN_PARTS,
+        low_memory=not is_wide,
     )
+    frame = read_wide(body(), fitting[True], layout, textual, parse) if is_wide and not fitting[False] else None
+    if frame is None:
+        frame = parse(body(), usecols=range(layout.width), converters=dict.fromkeys(textual, str.strip))
     return _without_margins(Table(name, origin, frame, None, names(header) if header else None, True, decimal))
 
 
 def _plainly_fits(line: str, layout: layouts.Layout) -> bool:
+    if '"' in line and (line.count('"') % 2 or layout.separator in "".join(line.split('"')[1::2])):
+        return False
     return line.count(layout.separator) == layout.width - 1 or not line.strip(layout.separator + " \t\n")
 
 
