@@ -21,6 +21,7 @@ from manyview.core.settings import plugins
 from manyview.runs.recipe import Recipe
 from trainers import assert_same_step
 
+PATIENCE = 240  # seconds
 TRAINING = ["--method", "coconet", "--set", "steps=120", "--set", "cross_view.negatives=20", "--device", "cpu"]
 
 
@@ -39,7 +40,7 @@ def torchrun(*arguments, processes=2, restarts=0):
 
 def finished(process, succeeds=True):
     try:
-        out, err = process.communicate(timeout=240)
+        out, err = process.communicate(timeout=PATIENCE)
     finally:
         process.terminate()
     assert (process.returncode == 0) == succeeds, err[-6000:]
@@ -47,7 +48,8 @@ def finished(process, succeeds=True):
 
 
 def wait_for_checkpoint(process):
-    while process.poll() is None and not Path("run/checkpoint.safetensors").exists():
+    deadline = time.monotonic() + PATIENCE
+    while process.poll() is None and not Path("run/checkpoint.safetensors").exists() and time.monotonic() < deadline:
         time.sleep(0.01)
 
 
@@ -72,7 +74,7 @@ def test_a_killed_worker_is_restarted_and_resumes(cli, study, study_files):
     psutil.Process(process.pid).children()[-1].kill()
     out, err = finished(process)
     assert out.count("Saved run") == 1
-    assert "exitcode: -9" in err
+    assert "Going on from step" in err
     assert err.count(watched_worker.ENDED) >= 2
     cli("fit", *study_files, *TRAINING, "--out", "alone")
     assert_same_embedding(*(load(run).transform(study[0]) for run in ("run", "alone")), 0.02)

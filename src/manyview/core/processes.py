@@ -63,12 +63,15 @@ def joined(device: str) -> Iterator[None]:
     try:
         yield
         from_each(None)  # none leaves while another may still need it
-    except BaseException as error:
-        if backend == "gloo":  # NCCL would wait for the others, which may not be leaving
-            traceback.clear_frames(error.__traceback__)
+    except RuntimeError as error:
+        if "by peer" not in str(error):
+            raise
+        raise SystemExit(f"Process {team.rank} stops, because another has ended.") from error
+    except (InputError, OSError, SystemExit, KeyboardInterrupt) as ending:
+        # After any other error a message may be under way, and NCCL waits for all: ending the group could hang.
+        if backend == "gloo":
+            traceback.clear_frames(ending.__traceback__)  # whose trainer holds the group
             _end_group()
-        if isinstance(error, RuntimeError) and "by peer" in str(error):
-            raise SystemExit(f"Process {team.rank} stops, because another has ended.") from error
         raise
     else:
         _end_group()

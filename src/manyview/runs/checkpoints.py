@@ -51,7 +51,7 @@ class Checkpoints:
     due: float = 0
     received: int = 0  # a signal
     received_at: float = 0
-    masks: Collection[str] = ()  # the tensors that held an infinity from the start
+    started_infinite: Collection[str] = ()  # tensors such as masks
 
     def _state(self) -> dict[str, Tensor]:
         """The trainer's own tensors, and not copies."""
@@ -72,7 +72,7 @@ class Checkpoints:
     @contextmanager
     def watching(self) -> Iterator["Checkpoints"]:
         """Restore the trainer if there is a history. Meanwhile Ctrl-C and SIGTERM wait for the next save."""
-        self.masks = [name for name, tensor in self._state().items() if tensor.isinf().any()]
+        self.started_infinite = [name for name, tensor in self._state().items() if tensor.isinf().any()]
         if self.history:
             by_leader(self._restore)
             if team.leads:
@@ -106,9 +106,10 @@ class Checkpoints:
 
     def _write(self, history: History) -> None:
         tensors = self._state()
-        if any((part.isnan() if name in self.masks else ~part.isfinite()).any() for name, part in tensors.items()):
-            raise InputError(
-                f"Training diverged by step {history.steps}: some weights are not finite. Lower training.rate."
-            )
+        for name, tensor in tensors.items():
+            if (tensor.isnan() if name in self.started_infinite else ~tensor.isfinite()).any():
+                raise InputError(
+                    f"Training diverged by step {history.steps}: {name} is not finite. Lower training.rate."
+                )
         with staged(self.path) as draft:
             write_tensors(tensors, draft, run=json.dumps({**self.record, "history": asdict(history)}))
