@@ -14,9 +14,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from made import make_views
-from manyview import InputError, data
+from manyview import MFETCH, InputError, data, load
+from manyview.data.tables.inputs import delimited
 from manyview.data.tables.inputs.delimited import WIDEST_IN_PARTS, read_text
 from manyview.data.tables.inputs.table import dense_frame, names
+from manyview.data.tables.inputs.wide import read_wide
 from manyview.data.tables.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::manyview.InputWarning")
@@ -111,6 +113,49 @@ def test_ids_such_as_007_stay_text_and_join(read_texts, heading):
     assert_holds(frames[1], drugs)
 
 
+TUBES = {"padded": [f"{7 * n:04}" for n in range(15)], "whole": [str(7 * n) for n in range(15)], "words": RNA.index}
+
+
+def with_tubes(tubes):
+    """The views in different orders, with their ids in a column whose name does not say so."""
+    rna, drugs = (frame.assign(tube=tubes, reads=np.arange(15) + len(frame.columns) * 100) for frame in (RNA, DRUGS))
+    return {"rna": rna.reset_index(drop=True), "drugs": drugs[::-1].reset_index(drop=True)}
+
+
+@pytest.mark.parametrize("form", ["frames", "files", "files with row numbers"])
+@pytest.mark.parametrize("tubes", TUBES)
+def test_a_column_that_recurs_joins_the_views_and_the_model_remembers_it(tmp_path, form, tubes):
+    def given(views):
+        for name, frame in views.items():
+            frame.reset_index(drop=True).to_csv(tmp_path / f"{name}.csv", index="numbers" in form)
+        return views if form == "frames" else {name: tmp_path / f"{name}.csv" for name in views}
+
+    views, ids = with_tubes(TUBES[tubes]), list(TUBES[tubes])
+    assert_holds(read(given(views))[0][1].drop(columns="reads"), DRUGS.set_axis(ids))
+    MFETCH(2, epochs=0).fit(given(views)).save(tmp_path / "run")
+    model = load(tmp_path / "run")
+    assert list(model.embed(given({"drugs": views["drugs"]})).index) == ids[::-1]
+    expected = model.embed(given(views))[:3]
+    few = model.embed(given({"rna": views["rna"][:3], "drugs": views["drugs"][-3:]}))
+    pd.testing.assert_frame_equal(few, expected, atol=1e-4)
+
+
+def test_two_columns_that_could_be_the_ids_are_named(read_texts):
+    rna, drugs = with_tubes(TUBES["whole"]).values()
+    with pytest.raises(InputError, match="whether the first column or 'tube' holds the ids"):
+        read_texts(rna[::-1].to_csv(), drugs[::-1].to_csv())
+    with pytest.raises(InputError, match="whether 'tube' or 'line' holds the ids"):
+        read([rna.assign(line=range(15)), drugs.assign(line=range(15))])
+
+
+def test_shared_whole_numbers_that_are_no_ids():
+    ranks = RNA.fillna(0).rank().astype(int).reset_index(drop=True)
+    assert_holds(read([ranks, 16 - ranks])[0][1], 16 - ranks)
+    frame = with_tubes(range(15))["rna"]
+    model = MFETCH(2, views={"a": ["rna0", "tube"], "b": ["rna2", "tube"]}, epochs=0).fit(frame)
+    assert list(model.loadings_["b"].index) == ["rna2", "tube"]
+
+
 def test_the_table_options(read_texts):
     codes = np.arange(15) * 7 + 100
     rna = RNA.assign(tube=codes, note="fine", Kind=LABELS).to_csv(index=False)
@@ -181,17 +226,20 @@ def test_any_table_survives_any_dialect(tmp_path_factory, rows, width, marks, ti
 
 
 @pytest.mark.parametrize(("separator", "decimal"), [",.", ";,", "\t."])
-def test_a_wide_file_keeps_its_ids_labels_and_gaps(read_texts, separator, decimal):
+def test_a_wide_file_keeps_its_ids_labels_and_gaps(read_texts, monkeypatch, separator, decimal):
+    found = []
+    monkeypatch.setattr(delimited, "read_wide", lambda *arguments: found.append(read_wide(*arguments)) or found[-1])
     wide = make_views(15, (WIDEST_IN_PARTS + 1, 3))[0]["rna"]
     wide = wide.mask(wide.abs() < 0.05)
     text = wide.assign(kind=LABELS).to_csv(sep=separator, decimal=decimal, na_rep="NA", quoting=2)
     frames, labels = read_texts(text.replace('\n"s004', f'\n\n{separator * 4}\n"s004'), label_column="kind")
     assert_holds(frames[0], wide)
+    assert found[0] is not None
     assert labels.tolist() == LABELS.tolist()
 
 
 GAPS_AND_NUMBERS = ["", " ", "NA", "#N/A", '""', "7", "007", "-1e3", " 2.5 ", '"3.25"', "inf"]
-WORDS = ["TRUE", "north", '"a,b;c"', '5"', '"open', "\N{MINUS SIGN}2"]
+WORDS = ["TRUE", "north", '"a,b;c"', '5"', '"open', "\N{MINUS SIGN}2", "9" * 20]
 
 
 @settings(max_examples=200)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples, note_skipped
 from manyview.data.tables.inputs.sources import holds_views
-from manyview.estimators.groups import Groups, resolve_groups, split_by_name, split_matrix
+from manyview.estimators.groups import POSITION, Groups, resolve_groups, split_by_name, split_matrix
 
 
 class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -78,7 +78,7 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             samples = self._read(split_by_name(X, self.column_groups_, self.feature_names_in_))
         else:
             samples = self._read(split_matrix(self._validate(X, reset=False), self.column_groups_))
-        if isinstance(X, pd.DataFrame) and pd.Index(samples.ids).name is None:
+        if isinstance(X, pd.DataFrame) and pd.Index(samples.ids).name == POSITION:
             samples.ids = X.index[samples.ids]
         return samples
 

@@ -9,6 +9,7 @@ import pandas as pd
 from manyview.core.errors import InputError, examples
 
 Groups = dict[str, list[int]]
+POSITION = "position in the frame"
 
 
 def resolve_groups(views: Mapping[str, Any], width: int, names: Any) -> Groups:
@@ -35,8 +36,9 @@ def resolve_groups(views: Mapping[str, Any], width: int, names: Any) -> Groups:
 
 def split_matrix(matrix: Any, groups: Groups) -> dict[str, Any]:
     if isinstance(matrix, pd.DataFrame):
-        # The rows are already aligned, so their index need not be unique.
-        return {view: matrix.iloc[:, _span(columns)].reset_index(drop=True) for view, columns in groups.items()}
+        # The rows are already aligned: their index need not be unique, and a column that groups share is no id.
+        rows = pd.RangeIndex(len(matrix), name=POSITION)
+        return {view: matrix.iloc[:, _span(columns)].set_axis(rows) for view, columns in groups.items()}
     return {view: matrix[:, _span(columns)] for view, columns in groups.items()}
 
 

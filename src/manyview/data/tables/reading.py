@@ -11,9 +11,10 @@ from scipy import sparse
 from manyview.core.errors import InputError, examples, unknown
 from manyview.core.samples import Samples
 from manyview.data.tables.inputs.columns import as_numbers, match_columns, refuse_labels
+from manyview.data.tables.inputs.id_columns import EDGE, WIDE
 from manyview.data.tables.inputs.joining import join
 from manyview.data.tables.inputs.orientation import orient, orient_like
-from manyview.data.tables.inputs.row_names import EDGE, WIDE, name_rows
+from manyview.data.tables.inputs.row_names import name_rows
 from manyview.data.tables.inputs.schema import Schema
 from manyview.data.tables.inputs.sources import open_tables
 from manyview.data.tables.inputs.table import Table, as_labels
@@ -31,7 +32,11 @@ class Tables(Samples):
     @property
     def schema(self) -> Schema:
         columns = {name: None if t.columns is None else list(t.columns) for name, t in self.tables.items()}
-        return Schema(columns, {name: table.shape[1] for name, table in self.tables.items()}, self.unused)
+        widths = {name: table.shape[1] for name, table in self.tables.items()}
+        id_columns = {name: t.rows.name for name, t in self.tables.items() if t.rows is not None}
+        return Schema(
+            columns, widths, self.unused, {name: id_ for name, id_ in id_columns.items() if isinstance(id_, str)}
+        )
 
     def arrays(self) -> Iterable[np.ndarray]:
         for name, table in self.tables.items():
@@ -76,7 +81,7 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
     known = [(fitted.columns[table.name] or []) if fitted else [] for table in tables]
     features = [name for columns in known for name in columns[:WIDE] + columns[-EDGE:]]
     not_ids = {name.casefold() for name in (*reserved, *settings.keep, *features)}
-    tables = name_rows(tables, settings.id_column, not_ids, strict=not fitted)
+    tables = name_rows(tables, settings.id_column, not_ids, fitted.id_columns if fitted else None)
     as_they_lie = tables
     tables = [
         table.without([n for name in settings.drop if name != settings.label_column for n in table.find(name)])

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.core.errors import InputError, examples
-from manyview.data.tables.inputs.row_names import mostly_distinct, telling_headings
+from manyview.data.tables.inputs.id_columns import mostly_distinct, telling_headings
 from manyview.data.tables.inputs.table import Table, as_text, dense_frame
 from manyview.data.tables.inputs.vocabulary import ID_COLUMN, LABEL_COLUMN, MISSING
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import warnings
-from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 from itertools import islice
@@ -16,6 +15,7 @@ import pandas as pd
 from manyview.core.errors import InputError, note, reading
 from manyview.data._opening import HEAD_LINES, open_text, read_sheets
 from manyview.data.tables.inputs import layout as layouts
+from manyview.data.tables.inputs.id_columns import telling_positions
 from manyview.data.tables.inputs.limits import check_size
 from manyview.data.tables.inputs.table import Table, names
 from manyview.data.tables.inputs.vocabulary import ID_COLUMN, MISSING
@@ -23,7 +23,7 @@ from manyview.data.tables.inputs.wide import read_wide
 
 BYTES_PER_CELL = 14  # at least: a float64 in the frame and one in the matrix, if cells are as long as at the top
 WIDE_HEAD_LINES, WIDE_LINE_CHARACTERS = 16, 20_000  # fewer such lines show the layout as well
-WIDEST_IN_PARTS = 2000  # parts stay in the cache, but each costs pandas time for every column
+WIDEST_IN_PARTS = 2000  # each part costs pandas time for every column, so wider files go to `read_wide`, or whole
 
 # A column's type may then differ between parts, and `as_numbers` reads any mix cell by cell.
 warnings.filterwarnings("ignore", category=pd.errors.DtypeWarning, module=__name__)
@@ -62,8 +62,8 @@ def _has_numbers(sheet: pd.DataFrame) -> bool:
 
 def _head(file: TextIO) -> list[str]:
     head = list(islice(file, WIDE_HEAD_LINES))
-    is_wide = min(map(len, head[WIDE_HEAD_LINES // 4 :]), default=0) > WIDE_LINE_CHARACTERS
-    return head if is_wide else [*head, *islice(file, HEAD_LINES - WIDE_HEAD_LINES)]
+    has_long_lines = min(map(len, head[WIDE_HEAD_LINES // 4 :]), default=0) > WIDE_LINE_CHARACTERS
+    return head if has_long_lines else [*head, *islice(file, HEAD_LINES - WIDE_HEAD_LINES)]
 
 
 def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text: bool, size: int = 0) -> Table:
@@ -79,15 +79,14 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
             file.readline()
         return file
 
-    fitting = Counter(_plainly_fits(line, layout) for line in body())
-    if fitting[False]:
+    if not (is_plain := all(_plainly_fits(line, layout) for line in body())):
         _check_widths(body(), layout, origin)
     decimal = "." if has_text else layouts.decimal_mark(body(), layout.separator, origin)
     header = layout.confirmed(body()).header or []
     if not header and not has_text:
         note(f"{origin}: seems to have no header, so its first row is taken as values.")
     # Columns that may hold ids are read as text, so that 007 stays 007.
-    textual = {0} | {
+    textual = {0, *_codes(head[layout.skipped_lines :], layout)} | {
         number
         for number, heading in enumerate(header)
         if has_text or ID_COLUMN.fullmatch(heading) or heading.casefold() == (id_column or "").casefold()
@@ -103,10 +102,21 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
         na_values=MISSING,
         low_memory=not is_wide,
     )
-    frame = read_wide(body(), fitting[True], layout, textual, parse) if is_wide and not fitting[False] else None
+    frame = read_wide(body, layout, textual, parse) if is_wide and is_plain else None
     if frame is None:
         frame = parse(body(), usecols=range(layout.width), converters=dict.fromkeys(textual, str.strip))
     return _without_margins(Table(name, origin, frame, None, names(header) if header else None, True, decimal))
+
+
+def _codes(lines: list[str], layout: layouts.Layout) -> list[int]:
+    """The columns that begin with distinct whole numbers of one length, as ids padded with zeros do."""
+    rows = [row for _, row in layouts.split(lines, layout.separator) if len(row) >= layout.width]
+    columns = {position: {row[position] for row in rows} for position in telling_positions(layout.width)}
+    return [
+        position
+        for position, cells in columns.items()
+        if len(cells) == len(rows) and all(map(str.isdigit, cells)) and len(set(map(len, cells))) == 1
+    ]
 
 
 def _plainly_fits(line: str, layout: layouts.Layout) -> bool:

@@ -9,7 +9,7 @@ from manyview.core.errors import InputError, examples, note
 from manyview.data.tables.inputs.row_names import are_ids
 from manyview.data.tables.inputs.table import Table, names
 
-TURN_ADVICE = "If a file has its samples in columns, pass --samples-in columns."
+TURN_ADVICE = "If a file has its samples in columns, pass --samples-in columns; transpose a DataFrame or array."
 
 Named = dict[str, pd.Index]  # row names by their table's origin
 

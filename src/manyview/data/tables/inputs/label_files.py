@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.data.tables.inputs.row_names import is_count
+from manyview.data.tables.inputs.id_columns import is_count
 from manyview.data.tables.inputs.sources import open_file
 from manyview.data.tables.inputs.table import Table, as_labels, dense_frame, names
 from manyview.data.tables.inputs.vocabulary import LABEL_COLUMN, UNNAMED_COLUMN

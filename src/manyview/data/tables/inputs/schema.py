@@ -1,6 +1,6 @@
 """What a fitted model expects of new tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -8,6 +8,7 @@ class Schema:
     columns: dict[str, list[str] | None]  # by view; None where they had no names
     widths: dict[str, int]
     unused: list[str]  # views that the training data had and the recipe left out
+    id_columns: dict[str, str] = field(default_factory=dict)  # by view: one view alone may not show which it is
 
     @property
     def names(self) -> list[str]:

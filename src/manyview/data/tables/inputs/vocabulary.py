@@ -12,7 +12,7 @@ UNNAMED_COLUMN = re.compile(r"|Unnamed: 0|\.\.\.1")
 ROW_NAME_HEADING = re.compile(rf"{ID_COLUMN.pattern}|name|genes?|features?|probe|protein|variable", re.IGNORECASE)
 LABEL_COLUMN = re.compile(
     r"(true|class)?[ _.]?(labels?|class)|classid|target|outcome|diagnosis|group|condition|category|cluster"
-    r"|y|gt|gnd|(ground_?)?truth",
+    r"|(sub|cell[ _.]?)type|y|gt|gnd|(ground_?)?truth",
     re.IGNORECASE,
 )
 # Names that programs make up, which prove nothing by being the same in two files.

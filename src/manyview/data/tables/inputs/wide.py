@@ -7,23 +7,25 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from manyview.data.tables.inputs.id_columns import EDGE
 from manyview.data.tables.inputs.layout import Layout
-from manyview.data.tables.inputs.row_names import EDGE
 
 CELLS_AT_ONCE = 2**18
+EXACT_BELOW = 2**53  # larger whole numbers, which may be codes, do not survive as floats
 
 
 def read_wide(
-    lines: Iterable[str], count: int, layout: Layout, textual: Collection[int], parse: Callable[..., pd.DataFrame]
+    body: Callable[[], Iterable[str]], layout: Layout, textual: Collection[int], parse: Callable[..., pd.DataFrame]
 ) -> pd.DataFrame | None:
     """`parse` takes the cells between the edges as one long column. None unless they are all numbers or gaps.
 
-    There are `count` lines, full or blank, whose quotes hold no separator. `textual` are the columns to keep as text.
+    `body` gives the lines, each full or blank, whose quotes hold no separator. `textual` columns stay text.
     """
     separator, inner = layout.separator, range(EDGE, layout.width - EDGE)
     if separator == " " or any(position in inner for position in textual):
         return None
-    rows, matrix, edges = _rows(lines, layout), np.empty((count, layout.width)), []
+    matrix = np.empty((sum(separator in line for line in body()), layout.width))
+    rows, edges = _rows(body(), layout), []
     while batch := list(islice(rows, 1 + CELLS_AT_ONCE // layout.width)):
         cells = []
         for row in batch:
@@ -32,12 +34,12 @@ def read_wide(
             edges.append(separator.join([*first, *last]) + "\n")
             cells += [middle.encode().replace(separator.encode(), b"\n"), b"\n"]
         numbers = parse(io.BytesIO(b"".join(cells)), names=[0], skip_blank_lines=False)[0].to_numpy()
-        if numbers.dtype.kind not in "if":
+        if numbers.dtype.kind not in "if" or (np.abs(numbers) >= EXACT_BELOW).any():
             return None
         matrix[len(edges) - len(batch) : len(edges), EDGE:-EDGE] = numbers.reshape(len(batch), len(inner))
     outer = [*range(inner.start), *range(inner.stop, layout.width)]
     ends = parse(io.StringIO("".join(edges)), names=outer, converters=dict.fromkeys(textual, str.strip))
-    return _filled_in(matrix[: len(edges)], ends)
+    return _filled_in(matrix, ends)
 
 
 def _rows(lines: Iterable[str], layout: Layout) -> Iterator[str]:
