@@ -33,10 +33,12 @@ class Tables(Samples):
     def schema(self) -> Schema:
         columns = {name: None if t.columns is None else list(t.columns) for name, t in self.tables.items()}
         widths = {name: table.shape[1] for name, table in self.tables.items()}
-        id_columns = {name: t.rows.name for name, t in self.tables.items() if t.rows is not None}
-        return Schema(
-            columns, widths, self.unused, {name: id_ for name, id_ in id_columns.items() if isinstance(id_, str)}
-        )
+        id_columns = {
+            name: table.rows.name
+            for name, table in self.tables.items()
+            if table.rows is not None and isinstance(table.rows.name, str)
+        }
+        return Schema(columns, widths, self.unused, id_columns)
 
     def arrays(self) -> Iterable[np.ndarray]:
         for name, table in self.tables.items():

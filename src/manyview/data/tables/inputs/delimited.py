@@ -86,7 +86,7 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
     if not header and not has_text:
         note(f"{origin}: seems to have no header, so its first row is taken as values.")
     # Columns that may hold ids are read as text, so that 007 stays 007.
-    textual = {0, *_codes(head[layout.skipped_lines :], layout)} | {
+    textual = {0, *_codes(layout)} | {
         number
         for number, heading in enumerate(header)
         if has_text or ID_COLUMN.fullmatch(heading) or heading.casefold() == (id_column or "").casefold()
@@ -108,9 +108,9 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
     return _without_margins(Table(name, origin, frame, None, names(header) if header else None, True, decimal))
 
 
-def _codes(lines: list[str], layout: layouts.Layout) -> list[int]:
+def _codes(layout: layouts.Layout) -> list[int]:
     """The columns that begin with distinct whole numbers of one length, as ids padded with zeros do."""
-    rows = [row for _, row in layouts.split(lines, layout.separator) if len(row) >= layout.width]
+    rows = [row for row in layout.first_rows if len(row) >= layout.width]
     columns = {position: {row[position] for row in rows} for position in telling_positions(layout.width)}
     return [
         position

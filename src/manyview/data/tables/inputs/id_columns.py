@@ -15,23 +15,29 @@ EDGE = 3  # in a wide table, a column of ids or labels is among this many at eit
 WIDE = 200
 
 
-def find_ids(
-    table: Table, tables: list[Table], id_column: str | None, reserved: set[str]
-) -> tuple[list[int], list[int]]:
-    """The position of the ids, and that of a first column with no heading: each in a list that may be empty."""
+def find_ids(table: Table, tables: list[Table], id_column: str | None, reserved: set[str]) -> list[int]:
+    """The positions of the columns that name the rows: the ids first, then a first column with no heading."""
     headings = telling_headings(table)
     unnamed_first = [0] if 0 in headings and UNNAMED_COLUMN.fullmatch(headings[0]) else []
-    chosen = table.find(id_column)[:1] if id_column else []
-    if not chosen and (table.rows is None or table.rows.dtype.kind in "iu"):
-        free = {position: heading for position, heading in headings.items() if heading.casefold() not in reserved}
-        chosen = _plain_ids(table, free)
-        if not chosen and (table.rows is None or table.rows.name is None) and (free or not headings):
-            has_row_names = bool(unnamed_first) and not is_count(names(table.column(0)))  # row numbers give way to ids
-            headed = {n: name for n, name in free.items() if n not in unnamed_first}
-            chosen = _shared_ids(table, headed, tables, has_row_names)
-            if not chosen and not has_row_names:
-                chosen = _numbers_as_ids(table, headed)
-    return chosen, unnamed_first
+    named = table.find(id_column)[:1] if id_column else []
+    free = {position: heading for position, heading in headings.items() if heading.casefold() not in reserved}
+    return (named or _guessed_ids(table, free, tables, unnamed_first)) + unnamed_first
+
+
+def _guessed_ids(table: Table, free: dict[int, str], tables: list[Table], unnamed_first: list[int]) -> list[int]:
+    """The position, in a list, of the one of the `free` columns that holds ids."""
+    if table.rows is not None and table.rows.dtype.kind not in "iu":
+        return []
+    if table.columns is not None and not free:
+        return []
+    if plain := _plain_ids(table, free):
+        return plain
+    if table.rows is not None and table.rows.name is not None:
+        return []
+    has_row_names = bool(unnamed_first) and not is_count(names(table.column(0)))  # row numbers give way to ids
+    headed = {position: heading for position, heading in free.items() if position not in unnamed_first}
+    shared = _shared_ids(table, headed, tables, has_row_names)
+    return shared if shared or has_row_names else _numbers_as_ids(table, headed)
 
 
 def telling_positions(width: int) -> Sequence[int]:
@@ -87,10 +93,11 @@ def _shared_ids(table: Table, headings: dict[int, str], tables: list[Table], has
 def _recurs(column: pd.Series, heading: str, others: list[Table]) -> bool:
     top = id_texts(column[:50])
     are_numbers = len(column) >= FEWEST_TELLING_ROWS and all(map(str.isdigit, top))
-    if not top.is_unique or not (are_numbers or _are_words(top)):
+    if not (top.is_unique and (are_numbers or _are_words(top)) and column.is_unique):
         return False
+    own = id_texts(column)
     elsewhere = (id_texts(other.column(position)) for other in others for position in other.find(heading))
-    return column.is_unique and any(id_texts(column).isin(cells).mean() > 0.5 for cells in elsewhere)
+    return any(own.isin(cells).mean() > 0.5 for cells in elsewhere)
 
 
 def _taken_as_ids(table: Table, position: int, headings: dict[int, str]) -> list[int]:

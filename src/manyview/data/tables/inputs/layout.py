@@ -28,6 +28,7 @@ class Layout:
     skipped_lines: int  # above the first row of values
     width: int
     header: Row | None
+    first_rows: list[Row]  # of values
     is_padded: bool = False  # the header is a cell short, and the first rows end with a separator
 
     def confirmed(self, body: Iterable[str]) -> Self:
@@ -64,9 +65,9 @@ def detect(lines: list[str], origin: str, has_text: bool = False) -> Layout:
     if first == len(rows):
         raise InputError(f"{origin}: has a header and no rows. Give a table with one row for each sample.")
     if header is None:
-        return Layout(separator, rows[first][0], width, None)
+        return Layout(separator, rows[first][0], width, None, cells[first:])
     whole = _complete_header(header, cells[first:], width, origin)
-    return Layout(separator, rows[first][0], len(whole), whole, whole == [*header, ""])
+    return Layout(separator, rows[first][0], len(whole), whole, cells[first:], whole == [*header, ""])
 
 
 def separator_of(lines: list[str]) -> str:

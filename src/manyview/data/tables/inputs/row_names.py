@@ -49,10 +49,9 @@ def _blank_rows(table: Table) -> np.ndarray:
 def _named(table: Table, tables: list[Table], id_column: str | None, reserved: set[str]) -> Table:
     if not isinstance(table.values, pd.DataFrame) or not table.shape[1]:
         return table
-    chosen, unnamed_first = find_ids(table, tables, id_column, reserved)
-    if not chosen + unnamed_first:
+    if not (naming := find_ids(table, tables, id_column, reserved)):
         return table
-    position = (chosen + unnamed_first)[0]
+    position = naming[0]
     heading = "" if table.columns is None else table.columns[position]
     rows = id_texts(table.column(position)).rename(None if UNNAMED_COLUMN.fullmatch(heading) else heading)
     closing = min(CLOSING_ROWS, 1 + len(rows) // 3)
@@ -62,7 +61,7 @@ def _named(table: Table, tables: list[Table], id_column: str | None, reserved: s
             f"{table.origin}: ends with {examples(summaries)}, which looks like a summary. Delete or rename such rows."
         )
     may_turn = table.may_turn and not SAMPLE_COLUMN.fullmatch(heading)
-    return replace(table.without(sorted({*chosen, *unnamed_first})), rows=rows, may_turn=may_turn)
+    return replace(table.without(sorted(set(naming))), rows=rows, may_turn=may_turn)
 
 
 def are_ids(rows: pd.Index | None) -> bool:
