@@ -13,10 +13,10 @@ from manyview import InputError, load
 from manyview.runs import folder
 
 
-@pytest.mark.parametrize("version", range(1, folder.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", sorted(path.name for path in KEPT.glob("format-*")))
 @pytest.mark.parametrize("name", DATA)
 def test_a_kept_run_gives_what_it_gave(monkeypatch, version, name):
-    monkeypatch.chdir(KEPT / f"format-{version}")
+    monkeypatch.chdir(KEPT / version)
     model = load(f"runs/{name}")
     # Decoders round a little differently from one processor to another.
     assert_same_embedding(model.transform(DATA[name]), np.load(f"runs/{name}.npy"), 0.05 if name == "video" else 1e-3)

@@ -9,7 +9,7 @@ from typing import Any
 from manyview.core.errors import InputError, reading
 from manyview.core.files import DRAFT_PREFIX, check_writable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG, WEIGHTS, STATE, METRICS = "run.json", "weights.safetensors", "state.safetensors", "metrics.jsonl"
 CHECKPOINT = "checkpoint.safetensors"
 # A new run's files arrive here in one rename, and count from then on. They are then moved up one by one.
