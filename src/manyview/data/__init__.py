@@ -21,6 +21,7 @@ __all__ = [
     "files_of",
     "kind_named",
     "kind_of",
+    "labels_in_order",
     "parquet",
     "read",
     "read_labels",
@@ -66,6 +67,13 @@ def as_labels(values: Iterable[Any]) -> np.ndarray:
     from manyview.data.tables.inputs.table import as_labels
 
     return as_labels(values)
+
+
+def labels_in_order(labels: Any, samples: Samples) -> np.ndarray:
+    """The rows of a Series or DataFrame of labels that belong to the samples, with None where there is none."""
+    from manyview.data.tables.inputs.label_files import labels_in_order
+
+    return labels_in_order(labels, samples.listed_ids or samples.ids, samples.numbered)
 
 
 def read_labels(

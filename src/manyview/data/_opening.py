@@ -23,13 +23,6 @@ def open_text(path: Path, form: str = "UTF-8 text", errors: str = "strict") -> I
         yield file
 
 
-def read_sheets(path: Path, rows: int | None = None) -> dict[str, pd.DataFrame]:
-    """Each sheet's cells as they lie."""
-    optional("openpyxl", "tables", f"{path}: reading Excel")
-    with reading(path, "an Excel workbook"):
-        return pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, nrows=rows)
-
-
 def parquet(path: Path) -> Any:
     """pyarrow's module, for this file."""
     return optional("pyarrow.parquet", "tables", f"{path}: Parquet", "pyarrow")

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples, note_skipped
 from manyview.data.tables.inputs.sources import holds_views
-from manyview.estimators.groups import POSITION, Groups, resolve_groups, split_by_name, split_matrix
+from manyview.data.tables.inputs.table import POSITION
+from manyview.estimators.groups import Groups, resolve_groups, split_by_name, split_matrix
 
 
 class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):

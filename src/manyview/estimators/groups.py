@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples
+from manyview.data.tables.inputs.table import POSITION
 
 Groups = dict[str, list[int]]
-POSITION = "position in the frame"
 
 
 def resolve_groups(views: Mapping[str, Any], width: int, names: Any) -> Groups:

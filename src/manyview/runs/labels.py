@@ -9,7 +9,7 @@ import pandas as pd
 
 from manyview.core.errors import InputError, note
 from manyview.core.samples import Samples, note_skipped
-from manyview.data import as_labels, read_labels
+from manyview.data import as_labels, labels_in_order, read_labels
 from manyview.runs.model import Model
 
 
@@ -54,17 +54,19 @@ def with_labels(samples: Samples, labels: Any) -> Samples:
     if isinstance(labels, str | Path):
         attach_labels(samples, None, Path(labels), [])
     elif labels is not None:
-        cells = np.asarray(_by_id(samples, labels) if isinstance(labels, pd.Series | pd.DataFrame) else labels, object)
+        has_index = isinstance(labels, pd.Series | pd.DataFrame)
+        cells = labels_in_order(labels, samples) if has_index else np.asarray(labels, object)
         cells = cells[:, 0] if cells.shape[1:] == (1,) else np.atleast_1d(cells)
         samples.label(as_labels(cells.ravel()).reshape(cells.shape))
     return samples
 
 
-def _by_id(samples: Samples, labels: Any) -> Any:
-    """An index that only counts the rows says nothing of ids, even where they are numbers too."""
-    ids = pd.Index(samples.listed_ids or samples.ids)
-    counts_rows = labels.index.equals(pd.RangeIndex(len(ids))) and not ids.isin(labels.index).all()
-    if samples.numbered or counts_rows:
+def spelled_like(labels: np.ndarray, known: Sequence[str]) -> np.ndarray:
+    """The labels, with the spelling of the `known` classes wherever they spell one of those differently."""
+    new = sorted(set(labels.ravel()) - {None, *known})
+    if not new:
         return labels
-    wanted, listed = ids.map(str), labels.index.map(str)
-    return labels.set_axis(listed).reindex(wanted) if listed.is_unique and listed.isin(wanted).any() else labels
+    classes = as_labels([*known, *new])
+    spellings = dict(zip(classes, known, strict=False))
+    renamed = {name: spellings.get(own, name) for name, own in zip(new, classes[len(known) :], strict=True) if own}
+    return np.array([renamed.get(label, label) for label in labels.ravel()], object).reshape(labels.shape)

@@ -15,7 +15,7 @@ from manyview.evaluation import splits
 from manyview.evaluation.scores import label_scores, note_overlap, retrieval_scores, ridge_accuracy
 from manyview.evaluation.targets import as_flags, as_numbers, stray_words, task_of
 from manyview.evaluation.task_scores import flag_scores, regression_scores
-from manyview.runs.labels import no_labels
+from manyview.runs.labels import no_labels, spelled_like
 
 # The first of these that a set of scores has is its headline.
 HEADLINES = ("rmse", "roc_auc", "top1", "linear_accuracy", "nearest_accuracy")
@@ -54,6 +54,8 @@ class Protocol:
             note(f"The labels are numbers but for {examples(words)}, which count as classes unless you empty them.")
         if self.test is not None and self.test.labels is None:
             raise no_labels("The test samples", self.test)
+        if self.test is not None and self.test.labels is not None and self.task == "classify":
+            self.test.labels = spelled_like(self.test.labels, self.samples.class_names())
         if self.test is not None and self.test.label_names != self.samples.label_names:
             raise InputError(
                 f"The labels are {examples(self.samples.label_names)}, and the test samples' are "

@@ -10,7 +10,7 @@ from manyview.core.hardware import exact_convolutions
 from manyview.core.randomness import seeded
 from manyview.core.samples import Samples
 from manyview.runs.building import layout_of
-from manyview.runs.labels import no_labels
+from manyview.runs.labels import no_labels, spelled_like
 from manyview.runs.model import LEARNED, Model
 from manyview.transfer.finetuning import TASKS, classes_of, task_of_run
 
@@ -58,7 +58,7 @@ def score(model: Model, samples: Samples) -> dict[str, float]:
         note(f"The run was fine-tuned on {seen:,} of these {len(rows):,} samples, so the scores are too high.")
     guessed, further = TASKS[require_task(model)].judged(predict(model, samples, rows), samples, rows)
     assert samples.labels is not None
-    truth = pd.Series(samples.labels[rows])
+    truth = pd.Series(spelled_like(samples.labels[rows], classes_of(model)))
     guesses, truth = guessed.to_numpy(object)[truth.notna()], truth.dropna().to_numpy(object)
     known = classes_of(model)
     if new := sorted(set(truth) - set(known)):

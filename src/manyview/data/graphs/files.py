@@ -8,7 +8,8 @@ import pandas as pd
 
 from manyview.core.errors import InputError, examples, note
 from manyview.data._endings import ending_of
-from manyview.data._opening import HEAD_LINES, open_text, read_parquet, read_sheets
+from manyview.data._opening import HEAD_LINES, open_text, read_parquet
+from manyview.data._workbooks import read_sheets
 from manyview.data.graphs.smiles import SMILES, SMILES_HEADING
 from manyview.data.tables.inputs import layout
 from manyview.data.tables.inputs.table import as_text

@@ -1,6 +1,6 @@
 """Tables in any form, as views of one list of samples."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.core.errors import InputError, examples, unknown
+from manyview.core.errors import InputError, note, unknown
 from manyview.core.samples import Samples
 from manyview.data.tables.inputs.columns import as_numbers, match_columns, refuse_labels
-from manyview.data.tables.inputs.id_columns import EDGE, WIDE
 from manyview.data.tables.inputs.joining import join
 from manyview.data.tables.inputs.orientation import orient, orient_like
 from manyview.data.tables.inputs.row_names import name_rows
 from manyview.data.tables.inputs.schema import Schema
 from manyview.data.tables.inputs.sources import open_tables
 from manyview.data.tables.inputs.table import Table, as_labels
+from manyview.data.tables.inputs.view_matching import match_views
 from manyview.data.tables.settings import Settings
 
 
@@ -78,12 +78,13 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
     if not tables:
         raise InputError("No views were given. Give one table for each.")
     given = [table.name for table in tables]
-    tables = _match_views(tables, fitted, isinstance(data, dict)) if fitted else _choose_views(tables, settings)
+    tables = (
+        match_views(tables, fitted, settings, isinstance(data, Mapping)) if fitted else _choose_views(tables, settings)
+    )
     reserved = [*settings.drop, *filter(None, [settings.label_column])]
-    known = [(fitted.columns[table.name] or []) if fitted else [] for table in tables]
-    features = [name for columns in known for name in columns[:WIDE] + columns[-EDGE:]]
-    not_ids = {name.casefold() for name in (*reserved, *settings.keep, *features)}
-    tables = name_rows(tables, settings.id_column, not_ids, fitted.id_columns if fitted else None)
+    features = [name for table in tables for name in fitted.columns[table.name] or []] if fitted else []
+    not_ids = set(map(str.casefold, (*reserved, *settings.keep, *features)))
+    tables = name_rows(tables, settings.id_column, not_ids, fitted)
     as_they_lie = tables
     tables = [
         table.without([n for name in settings.drop if name != settings.label_column for n in table.find(name)])
@@ -122,29 +123,6 @@ def _choose_views(tables: list[Table], settings: Settings) -> list[Table]:
     return chosen
 
 
-def _match_views(tables: list[Table], fitted: Schema, by_name_only: bool) -> list[Table]:
-    """Name each table after the fitted view that it is: by its name, else its columns, else its position."""
-    known = {name.casefold(): name for name in fitted.names}
-    matched = {known[table.name.casefold()]: table for table in tables if table.name.casefold() in known}
-    unused = {name.casefold() for name in fitted.unused}
-    for position, table in enumerate(tables):
-        if table.name.casefold() in known.keys() | unused:
-            continue
-        free = [name for name in fitted.names if name not in matched]
-        headings = set([] if table.columns is None else table.columns)
-        alike = [name for name in free if (columns := fitted.columns[name]) and headings.issuperset(columns)]
-        guess = alike if len(alike) == 1 else [name for name in fitted.names[position : position + 1] if name in free]
-        if by_name_only or not guess:
-            raise InputError(
-                f"{table.origin}: is none of the model's views, {examples(fitted.names, 30)}. Name it after one."
-            )
-        matched[guess[0]] = table
-    if not matched:
-        raise InputError(f"{tables[0].origin}: the model's views are {examples(fitted.names, 30)}. Give one.")
-    views = {table.name: view for view, table in matched.items()}
-    return [replace(table, name=views[table.name]) for table in tables if table.name in views]
-
-
 def _check_reserved(tables: list[Table], reserved: list[str]) -> None:
     for name in reserved:
         if all(table.labels(name) is None for table in tables):
@@ -161,10 +139,11 @@ def _labels(
                 wanted = (positions >= 0) & pd.isna(labels)
                 labels[wanted] = found[positions[wanted]]
         if pd.notna(labels).any():
-            return labels
-    if file_labels is not None and len(file_labels) == len(rows[0]):
-        return as_labels(file_labels)
-    return None
+            return as_labels(labels)
+    if file_labels is not None and len(file_labels) != len(rows[0]):
+        note(f"{tables[0].origin}: the file has {len(file_labels)} labels for {len(rows[0])} samples, so none is used.")
+        return None
+    return None if file_labels is None else as_labels(file_labels)
 
 
 def _with_values(ids: pd.Index, tables: list[Table], rows: list[np.ndarray], labels: np.ndarray | None) -> Tables:

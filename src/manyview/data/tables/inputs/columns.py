@@ -16,7 +16,7 @@ TRUTH_VALUES = {"true": "1", "false": "0"}
 
 def refuse_labels(table: Table, keep: tuple[str, ...]) -> None:
     """A label or a second id among the features would leak into the embedding unseen."""
-    for position, heading in telling_headings(table).items():
+    for position, heading in telling_headings(table.columns).items():
         is_id = bool(ID_COLUMN.fullmatch(heading))
         if heading in keep or not (is_id or LABEL_COLUMN.fullmatch(heading)):
             continue

@@ -12,8 +12,9 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from manyview.core.errors import InputError, note, reading
-from manyview.data._opening import HEAD_LINES, open_text, read_sheets
+from manyview.core.errors import InputError, examples, note, reading
+from manyview.data._opening import HEAD_LINES, open_text
+from manyview.data._workbooks import read_sheets
 from manyview.data.tables.inputs import layout as layouts
 from manyview.data.tables.inputs.id_columns import telling_positions
 from manyview.data.tables.inputs.limits import check_size
@@ -42,10 +43,14 @@ def read_workbook(path: Path, id_column: str | None, has_text: bool = False) -> 
     """One table for each sheet that holds values: a sheet of notes is none."""
     with reading(path, "an Excel workbook"):
         filled = {name: sheet for name, sheet in read_sheets(path).items() if not sheet.empty}
-        numeric = {name: sheet for name, sheet in filled.items() if _has_numbers(sheet)}
+        numeric = {name: sheet for name, sheet in filled.items() if _has_values(sheet)}
         chosen = filled if has_text else numeric or filled
+        if others := [title for title in filled if title not in chosen]:
+            note(f"{path}: the sheet(s) {examples(others, 30)} hold text and not numbers, so they are no views.")
         tables = []
         for title, sheet in chosen.items():
+            for cell, fault in sheet.attrs["faults"].items():
+                raise InputError(f"{path}, sheet {title!r}, cell {cell}: {fault}")
             margin = int(np.argmax((sheet != "").any().to_numpy()))
             text = io.StringIO(sheet.iloc[:, margin:].to_csv(header=False, index=False))
             name, origin = (path.stem, str(path)) if len(chosen) == 1 else (title, f"{path}, sheet {title!r}")
@@ -55,9 +60,13 @@ def read_workbook(path: Path, id_column: str | None, has_text: bool = False) -> 
     return tables
 
 
-def _has_numbers(sheet: pd.DataFrame) -> bool:
-    cells = [str(cell) for cell in sheet.tail(HEAD_LINES).to_numpy().ravel() if cell != ""]
-    return sum(bool(layouts.NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 4
+def _has_values(sheet: pd.DataFrame) -> bool:
+    """Whether a good part of the lowest cells are values, or else most rows hold only values after their id."""
+    rows = [[str(cell).strip() for cell in row if cell != ""] for row in sheet.to_numpy()]
+    rows = [row for row in rows if len(row) > (sheet.shape[1] > 1)][-HEAD_LINES:]
+    marks = [[cell in MISSING or layouts.is_value(cell) or cell.startswith(("=", "#")) for cell in row] for row in rows]
+    is_dense = sum(map(sum, marks)) > sum(map(len, marks)) / 4
+    return is_dense or sum(len(row) > 1 and all(row[1:]) for row in marks) >= max(1, len(marks) / 2)
 
 
 def _head(file: TextIO) -> list[str]:

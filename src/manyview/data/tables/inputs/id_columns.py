@@ -8,16 +8,16 @@ import pandas as pd
 from manyview.core.errors import InputError, note
 from manyview.data.tables.inputs.layout import NUMBER
 from manyview.data.tables.inputs.table import Table, names
-from manyview.data.tables.inputs.vocabulary import ID_COLUMN, MISSING, UNNAMED_COLUMN
+from manyview.data.tables.inputs.vocabulary import ID_COLUMN, LABEL_COLUMN, MISSING, UNNAMED_COLUMN
 
 FEWEST_TELLING_ROWS = 10  # fewer numbers may well be distinct, or in order, by chance
-EDGE = 3  # in a wide table, a column of ids or labels is among this many at either end
+EDGE = 3  # in a wide table, a column of ids or labels is mostly among this many at either end
 WIDE = 200
 
 
 def find_ids(table: Table, tables: list[Table], id_column: str | None, reserved: set[str]) -> list[int]:
     """The positions of the columns that name the rows: the ids first, then a first column with no heading."""
-    headings = telling_headings(table)
+    headings = telling_headings(table.columns)
     unnamed_first = [0] if 0 in headings and UNNAMED_COLUMN.fullmatch(headings[0]) else []
     named = table.find(id_column)[:1] if id_column else []
     free = {position: heading for position, heading in headings.items() if heading.casefold() not in reserved}
@@ -44,9 +44,25 @@ def telling_positions(width: int) -> Sequence[int]:
     return range(width) if width <= WIDE else [*range(EDGE), *range(width - EDGE, width)]
 
 
-def telling_headings(table: Table) -> dict[int, str]:
-    """The headings that say what their columns are. Amid a wide table, "cell" or "class" is a word or a gene."""
-    return {} if table.columns is None else {n: table.columns[n] for n in telling_positions(table.shape[1])}
+def telling_headings(columns: Sequence[str] | None) -> dict[int, str]:
+    """The headings that may say what their columns are, by position."""
+    if columns is None:
+        return {}
+    headings = columns.tolist() if isinstance(columns, pd.Index) else columns
+    positions = {*telling_positions(len(headings))}
+    if len(headings) > WIDE:
+        # Amid a wide table, "class" is only a word if the others are words too, and "IDS" or "y" is a gene.
+        sample = headings[:: len(headings) // WIDE]
+        are_words = sum(heading.isalpha() and heading.islower() for heading in sample) > len(sample) / 2
+        positions |= {
+            position
+            for position, heading in enumerate(headings)
+            if heading[-1:].isalpha()
+            and (len(heading) > 3 or heading.lower() == "id")
+            and not (are_words and heading.isalpha())
+            and (ID_COLUMN.fullmatch(heading) or LABEL_COLUMN.fullmatch(heading))
+        }
+    return {position: headings[position] for position in sorted(positions)}
 
 
 def id_texts(column: pd.Series) -> pd.Index:
@@ -73,7 +89,7 @@ def _plain_ids(table: Table, headings: dict[int, str]) -> list[int]:
 def _shared_ids(table: Table, headings: dict[int, str], tables: list[Table], has_row_names: bool) -> list[int]:
     """The column of distinct words or whole numbers that recur under its name in another view."""
     others = [other for other in tables if other is not table and other.columns is not None]
-    elsewhere = {heading.casefold() for other in others for heading in telling_headings(other).values()}
+    elsewhere = {heading.casefold() for other in others for heading in telling_headings(other.columns).values()}
     shared = [
         position
         for position, heading in headings.items()
@@ -87,7 +103,7 @@ def _shared_ids(table: Table, headings: dict[int, str], tables: list[Table], has
             f"{table.origin}: cannot tell whether {' or '.join(rivals)} holds the ids. Name that one with --id-column, "
             "and any other with --drop (in Python, the settings id_column and drop), or features in data.keep."
         )
-    return _taken_as_ids(table, shared[0], headings)
+    return taken_as_ids(table, shared[0])
 
 
 def _recurs(column: pd.Series, heading: str, others: list[Table]) -> bool:
@@ -100,8 +116,9 @@ def _recurs(column: pd.Series, heading: str, others: list[Table]) -> bool:
     return any(own.isin(cells).mean() > 0.5 for cells in elsewhere)
 
 
-def _taken_as_ids(table: Table, position: int, headings: dict[int, str]) -> list[int]:
-    note(f"{table.origin}: column {headings.get(position) or position + 1!r} is taken as ids, and not as a feature.")
+def taken_as_ids(table: Table, position: int) -> list[int]:
+    heading = position + 1 if table.columns is None else table.columns[position]
+    note(f"{table.origin}: column {heading!r} is taken as ids, and not as a feature.")
     return [position]
 
 
@@ -112,11 +129,7 @@ def _numbers_as_ids(table: Table, headings: dict[int, str]) -> list[int]:
         return []
     ((position, cells),) = serials.items()
     if cells.str.match(r"0\d").any() or (len(cells) >= FEWEST_TELLING_ROWS and position == 0 and is_count(cells)):
-        return _taken_as_ids(table, position, headings)
-    if position == 0 and len(cells) >= 3 * FEWEST_TELLING_ROWS:
-        note(
-            f"{table.origin}: column {headings.get(0) or 1!r} is used as a feature. If it holds ids, pass --id-column."
-        )
+        return taken_as_ids(table, position)
     return []
 
 
@@ -150,3 +163,10 @@ def is_count(rows: pd.Index) -> bool:
         return False
     numbers = pd.to_numeric(pd.Series(rows.to_flat_index()), errors="coerce").to_numpy()
     return np.array_equal(numbers, np.arange(len(rows)) + numbers[0])
+
+
+def are_ids(rows: pd.Index | None) -> bool:
+    """Whether row names are more than what pandas or R gives a table that has none."""
+    if rows is None:
+        return False
+    return rows.name is not None or not is_count(rows) or (rows.dtype.kind in "iu" and rows[0] == 1)

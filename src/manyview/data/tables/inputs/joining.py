@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note
-from manyview.data.tables.inputs.row_names import are_ids
+from manyview.data.tables.inputs.id_columns import are_ids
 from manyview.data.tables.inputs.table import Table, names
 
 TURN_ADVICE = "If a file has its samples in columns, pass --samples-in columns; transpose a DataFrame or array."

@@ -83,13 +83,13 @@ def _separate(lines: list[str], has_text: bool) -> tuple[str, list[tuple[int, Ro
         rows = list(split(lines, separator))
         widths = Counter(len(row) for _, row in rows[len(rows) // 2 :])
         width = max(widths, key=lambda width: (widths[width], width), default=0)
-        numeric = any(_is_value(cell) for _, row in rows[-3:] for cell in row[:50])
+        numeric = any(is_value(cell) for _, row in rows[-3:] for cell in row[:50])
         if width > 1 and (numeric or has_text or separator == ","):
             return separator, rows, width
     return ",", list(split(lines, ",")), 1
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell)) or cell.lower() in ("true", "false")
 
 
@@ -103,13 +103,13 @@ def _is_title(row: Row, below: Row, last: Row, width: int) -> bool:
     if len(row) < width - 1:  # R leaves out the header's corner cell, so a header may be one cell short
         return True
     filled = sum(map(bool, row))
-    if filled == 1 and row[0] and not _is_value(row[0]) and width > 1:
-        return len(row) == width or width > 2 or not any(map(_is_value, below))
+    if filled == 1 and row[0] and not is_value(row[0]) and width > 1:
+        return len(row) == width or width > 2 or not any(map(is_value, below))
     # Otherwise a title is what stands, without filling the width, above a row that is plainly a header.
-    header_below = any(map(_is_value, last)) and not any(_is_value(cell) or cell in MISSING for cell in below[1:])
+    header_below = any(map(is_value, last)) and not any(is_value(cell) or cell in MISSING for cell in below[1:])
     return (
         header_below
-        and not _is_value(below[0])
+        and not is_value(below[0])
         and below[-1] not in MISSING
         and (filled < width - 1 or len(row) != width or width == 1)
     )
@@ -117,10 +117,10 @@ def _is_title(row: Row, below: Row, last: Row, width: int) -> bool:
 
 def _is_header(row: Row, body: list[Row], width: int, origin: str) -> bool:
     if len(row) != width or not body:
-        return not all(map(_is_value, row))
+        return not all(map(is_value, row))
     below = list(zip(*(cells for cells in body if len(cells) == width), strict=False)) or [()] * width
-    numeric_below = [any(map(_is_value, column)) for column in below]
-    words = [cell not in MISSING and not _is_value(cell) for cell in row]
+    numeric_below = [any(map(is_value, column)) for column in below]
+    words = [cell not in MISSING and not is_value(cell) for cell in row]
     if any(word and numeric for word, numeric in zip(words, numeric_below, strict=True)):
         return True
     if not any(numeric_below) or ROW_NAME_HEADING.fullmatch(row[0]):

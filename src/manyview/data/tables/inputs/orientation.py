@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from manyview.core.errors import note
-from manyview.data.tables.inputs.row_names import are_ids
+from manyview.core.errors import InputError, note
+from manyview.data.tables.inputs.id_columns import are_ids
 from manyview.data.tables.inputs.table import Table, names
 from manyview.data.tables.inputs.vocabulary import MADE_UP_NAME
 
@@ -34,15 +34,30 @@ def orient(tables: list[Table], samples_in: str, label_count: int | None) -> lis
 
 
 def orient_like(table: Table, columns: list[str] | None, width: int, samples_in: str) -> Table:
-    """Turn a file if that is how it has the columns of a fitted view."""
+    """Turn a file if told to, or else if that is how it has the columns of a fitted view."""
     if not table.may_turn:
         return table
-    ways = [table.turned(), table] if samples_in == "columns" else [table, table.turned()]
-    if columns is not None:
-        for way in ways:
-            if way.columns is not None and _overlap(way.columns, pd.Index(columns)) > 0.5:
-                return way
-    return next((way for way in ways if way.shape[1] == width), ways[0])
+    told = table.turned() if samples_in == "columns" else table
+    if _has_columns(told, columns):
+        return told
+    other = table if samples_in == "columns" else table.turned()
+    has_names = _has_columns(other, columns)
+    by_size = told.shape[1] != width == other.shape[1] and (columns is None or other.columns is None)
+    if not (has_names or by_size):
+        return told
+    if samples_in != "auto":
+        raise InputError(
+            f"{table.origin}: has the features of the model's view {table.name!r} in its {samples_in}, where "
+            "--samples-in (or the run, which remembers it) puts the samples. Transpose the file, or pass "
+            f"--samples-in {'rows' if samples_in == 'columns' else 'columns'}."
+        )
+    if not has_names:
+        note(f"Reading samples from the columns of {table.origin}, as only its rows match the view {table.name!r}.")
+    return other
+
+
+def _has_columns(table: Table, columns: list[str] | None) -> bool:
+    return columns is not None and table.columns is not None and _overlap(table.columns, pd.Index(columns)) > 0.5
 
 
 def _ways(table: Table) -> list[Table]:

@@ -1,34 +1,38 @@
 """Giving each table its row names, so that they never serve as features."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, unknown
-from manyview.data.tables.inputs.id_columns import find_ids, id_texts, is_count
-from manyview.data.tables.inputs.table import Table
+from manyview.data.tables.inputs.id_columns import find_ids, id_texts
+from manyview.data.tables.inputs.linked_ids import linked_ids
+from manyview.data.tables.inputs.schema import Schema
+from manyview.data.tables.inputs.table import POSITION, Table
 from manyview.data.tables.inputs.vocabulary import SAMPLE_COLUMN, SUMMARY_ROW, UNNAMED_COLUMN
 
 CLOSING_ROWS = 6  # in which a spreadsheet's totals and means are looked for
 
 
-def name_rows(
-    tables: list[Table], id_column: str | None, reserved: set[str], as_fitted: Mapping[str, str] | None
-) -> list[Table]:
+def name_rows(tables: list[Table], id_column: str | None, reserved: set[str], fitted: Schema | None) -> list[Table]:
     """Move each table's id column to its row names, and leave out empty rows.
 
-    `reserved` columns are known to be something else. `as_fitted` holds a model's id column for each view that had
-    one. Without a model, some table must have `id_column`.
+    `reserved` columns are known to be something else. Without a `fitted` model, some table must have `id_column`.
     """
-    if as_fitted is None and id_column and not any(table.find(id_column) for table in tables):
+    if fitted is None and id_column and not any(table.find(id_column) for table in tables):
         headings = [name for table in tables if table.columns is not None for name in table.columns[:10]]
         raise unknown("id column", id_column, dict.fromkeys(headings))
     blanks = [_blank_rows(table) for table in tables]
     filled = [table.take_rows(~blank) if blank.any() else table for table, blank in zip(tables, blanks, strict=True)]
-    earlier = {view: name for view, name in (as_fitted or {}).items() if name.casefold() not in reserved}
+    earlier = {v: name for v, name in (fitted.id_columns if fitted else {}).items() if name.casefold() not in reserved}
     named = [_named(table, filled, id_column or earlier.get(table.name), reserved) for table in filled]
+    # A table without a header that is just as wide as its fitted view has no column to spare for ids.
+    is_exact = [fitted and t.columns is None and t.shape[1] == fitted.widths[t.name] for t in named]
+    named = [
+        table if exact else _with_ids(table, linked_ids(table, named, reserved))
+        for table, exact in zip(named, is_exact, strict=True)
+    ]
     if len({table.shape[0] for table in tables}) > 1 or any(table.rows is not None for table in named):
         return named
     # Without names, an empty row opposite a filled one is a sample that lacks this view.
@@ -49,7 +53,16 @@ def _blank_rows(table: Table) -> np.ndarray:
 def _named(table: Table, tables: list[Table], id_column: str | None, reserved: set[str]) -> Table:
     if not isinstance(table.values, pd.DataFrame) or not table.shape[1]:
         return table
-    if not (naming := find_ids(table, tables, id_column, reserved)):
+    naming = find_ids(table, tables, id_column, reserved)
+    if table.rows is not None and table.rows.name == POSITION:
+        # Ids must not pair these rows anew. Numbers that only look like ids stay, to be refused or kept as features.
+        return table.without([n for n in set(naming) if id_column or table.column(n).dtype.kind == "O"])
+    return _with_ids(table, naming)
+
+
+def _with_ids(table: Table, naming: list[int]) -> Table:
+    """Take the row names from the first of these columns, and remove them all."""
+    if not naming:
         return table
     position = naming[0]
     heading = "" if table.columns is None else table.columns[position]
@@ -62,10 +75,3 @@ def _named(table: Table, tables: list[Table], id_column: str | None, reserved: s
         )
     may_turn = table.may_turn and not SAMPLE_COLUMN.fullmatch(heading)
     return replace(table.without(sorted(set(naming))), rows=rows, may_turn=may_turn)
-
-
-def are_ids(rows: pd.Index | None) -> bool:
-    """Whether row names are more than what pandas or R gives a table that has none."""
-    if rows is None:
-        return False
-    return rows.name is not None or not is_count(rows) or (rows.dtype.kind in "iu" and rows[0] == 1)

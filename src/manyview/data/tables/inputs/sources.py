@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from manyview.core.errors import InputError, optional, reading
+from manyview.core.errors import InputError, note, optional, reading
 from manyview.data._endings import TABLE_ENDINGS
 from manyview.data._opening import parquet, read_parquet
 from manyview.data.tables.inputs.delimited import read_text, read_workbook
@@ -41,10 +42,13 @@ def open_tables(data: Any, id_column: str | None) -> tuple[list[Table], np.ndarr
     labels = None
     for name, item in items.items():
         if name not in files:
-            tables.append(from_memory(str(name), f"View {str(name)!r}", item))
+            tables.append(replace(from_memory(str(name), f"View {str(name)!r}", item), is_named=named))
             continue
         found, file_labels = opened[name]
-        tables += [replace(found[0], name=str(name))] if named and len(found) == 1 else found
+        if len(found) > 1:
+            tables += [replace(table, is_part=True) for table in found]
+        else:
+            tables += [replace(table, name=str(name) if named else table.name, is_named=True) for table in found]
         labels = file_labels if labels is None else labels
     for table in tables:
         check_size(table.origin, *table.shape)
@@ -79,8 +83,11 @@ def _modalities(data: Any, prefix: str) -> list[Table]:
     """Each is annotated by its own `obs` and by the study's."""
     tables = []
     for name, view in data.mod.items():
+        if view.X is None and len(view.layers) != 1:
+            note(f"{prefix}{name!r}: has no matrix X, so it is left out. To use one of its layers, copy that to X.")
+            continue
         annotations = view.obs.combine_first(data.obs.reindex(view.obs_names)) if data.obs_names.is_unique else view.obs
-        tables.append(replace(from_memory(name, f"{prefix}{name!r}", view), annotations=annotations))
+        tables.append(replace(from_memory(name, f"{prefix}{name!r}", view), annotations=annotations, is_part=True))
     return tables
 
 
@@ -112,7 +119,8 @@ def _read_parquet(path: Path) -> list[Table]:
 
 def _read_h5mu(path: Path) -> list[Table]:
     mudata = optional("mudata", "tables", f"{path}: reading MuData")
-    with mudata.set_options(pull_on_update=False):
+    # Before version 0.4, mudata copies the modalities' annotations and warns of it, unless it is told not to.
+    with mudata.set_options(pull_on_update=False) if hasattr(mudata, "set_options") else nullcontext():
         return _modalities(mudata.read_h5mu(path), f"{path}, ")
 
 

@@ -1,6 +1,5 @@
 """One view as it was found, before it is known which way round it lies."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,10 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.core.errors import InputError
-from manyview.data.tables.inputs.vocabulary import ANNOTATION_COLUMN, MISSING
+from manyview.core.errors import InputError, note
+from manyview.data.tables.inputs.class_names import class_names
+from manyview.data.tables.inputs.vocabulary import ANNOTATION_COLUMN
 
 Matrix = Any  # a NumPy array or a SciPy CSR array
+POSITION = "position in the frame"  # names the rows of views that were cut from one frame, and so are aligned
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Table:
     decimal: str = "."
     absent: np.ndarray | None = None  # samples that the file marks as lacking this view
     annotations: pd.DataFrame | None = None  # further columns about the samples, which may hold labels
+    is_named: bool = True  # false if its name only gives its position in a list
+    is_part: bool = False  # whether it is one of several views in a file or MuData
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -99,14 +102,8 @@ def names(labels: Any) -> pd.Index:
 
 
 def as_labels(cells: Any) -> np.ndarray:
-    """1.0 is the class 1, and a word in another letter case is the same word."""
-    texts, first, spelled = names(cells), dict[str, str](), dict[str, str | None]()
-    for text in texts.unique():
-        plain = re.sub(r"^(-?\d+)\.0+$", r"\1", text)
-        spelled[text] = (
-            None if text in MISSING else first.setdefault(plain.casefold() if len(plain) > 2 else plain, plain)
-        )
-    return np.array([spelled[text] for text in texts], object)
+    """Labels as text, with one spelling for each class and None for a missing label."""
+    return class_names(names(cells).tolist())
 
 
 def as_text(value: Any) -> str:
@@ -120,9 +117,7 @@ def as_text(value: Any) -> str:
 def from_memory(name: str, origin: str, values: Any, may_turn: bool = False) -> Table:
     """A DataFrame, AnnData, sparse matrix or array."""
     if hasattr(values, "obs_names"):
-        if values.X is None:
-            raise InputError(f"{origin}: has no matrix X. Put the values there, or leave this view out.")
-        table = from_memory(name, origin, values.X)
+        table = from_memory(name, origin, _matrix_of(values, origin))
         return replace(table, rows=pd.Index(values.obs_names), columns=names(values.var_names), annotations=values.obs)
     if isinstance(values, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(values)
@@ -136,6 +131,17 @@ def from_memory(name: str, origin: str, values: Any, may_turn: bool = False) -> 
     if matrix.ndim != 2:
         raise InputError(f"{origin}: expected a table of samples by features, and got the shape {matrix.shape}.")
     return Table(name, origin, matrix, may_turn=may_turn)
+
+
+def _matrix_of(annotated: Any, origin: str) -> Any:
+    """An AnnData's X, or else its only layer. A sparse matrix that is backed by a file is read into memory."""
+    matrix = annotated.X
+    if matrix is None:
+        if len(annotated.layers) != 1:
+            raise InputError(f"{origin}: has no matrix X. Put the values there, or leave this view out.")
+        ((layer, matrix),) = annotated.layers.items()
+        note(f"{origin}: has no matrix X, so its layer {layer!r} is read.")
+    return matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
 
 
 def _as_array(values: Any, origin: str) -> np.ndarray:

@@ -17,7 +17,12 @@ LABEL_COLUMN = re.compile(
 )
 # Names that programs make up, which prove nothing by being the same in two files.
 MADE_UP_NAME = re.compile(r"([vxfc]|col|column|var|feat|feature|dim|pc)?[ _.]?\d+", re.IGNORECASE)
-MARKER_VARIABLE = re.compile(r"ind|index|idx|folds?|.*(mask|miss|present|observed|avail).*", re.IGNORECASE)
+# As whole words, which a capital may begin: MissingStatus is one, and missense or emission is not.
+MARKER_VARIABLE = re.compile(
+    r"(?i:ind|index|idx|folds?)|(?:.*(?:_|(?=[A-Z]))|is|view|data)?"
+    r"(?i:(?:masks?|miss|missing|present|observed|avail|available|availability)(?:status|views?|mat|matrix|ind|index)?)"
+    r"(?:(?:[_\d]|[A-Z][a-z]).*)?"
+)
 # What counting tools write about each feature, beside the samples' columns.
 ANNOTATION_COLUMN = re.compile(
     r"(effective[ _.]?|gene[ _.]?)?length|chr(om(osome)?)?|start|end|strand|description"
