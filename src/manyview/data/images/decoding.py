@@ -1,74 +1,81 @@
-"""One picture, in whatever form, as a square of pixels (size, size, channels) in its native type."""
+"""The one decoder: a file, Pillow image or array becomes upright pixels, as sRGB or as bands."""
 
-import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from warnings import catch_warnings
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from manyview.core.errors import InputError, optional
+from manyview.data.images import tiff
+from manyview.data.images.profiles import array_to_srgb, image_to_srgb, transform_to_srgb
+from manyview.data.images.tiff import Raster
 
-WHITE = (255, 255, 255, 255)
-BITS_PER_SAMPLE = ExifTags.Base.BitsPerSample
 ORIENTATION = ExifTags.Base.Orientation
-TIFF_ALPHA = (1, 2)  # the values of ExtraSamples that mean transparency
-
-# Pillow logs an error for each TIFF of many bands, which tifffile then reads.
-logging.getLogger("PIL.TiffImagePlugin").addHandler(logging.NullHandler())
-
-
-def decode(item: Any, size: int, as_bands: bool = False) -> np.ndarray:
-    """A file, Pillow image or array: its upright central square, as RGB unless it has or is wanted `as_bands`."""
-    if isinstance(item, Image.Image):
-        return _from_pillow(item.copy(), size)
-    if not isinstance(item, str):
-        return _from_array(channels_last(np.asarray(item)), size, as_bands)
-    is_tiff = item.lower().endswith((".tif", ".tiff"))
-    try:
-        with Image.open(item) as image:
-            if not _exceeds_pillow(image):
-                if as_bands and image.mode == "RGBA":  # the fourth channel is then a band, such as infrared
-                    return _from_array(np.asarray(ImageOps.exif_transpose(image)), size, as_bands)
-                return _from_pillow(image, size)
-            if image.format == "PNG":
-                codecs = optional("imagecodecs", "images", f"{item}: reading 16-bit colour")
-                values = codecs.png_decode(Path(item).read_bytes())
-                return _from_array(values, size, as_bands, image.getexif().get(ORIENTATION, 1))
-    except Image.DecompressionBombError as error:
-        raise _too_large(item) from error
-    except MemoryError as error:
-        raise InputError(f"{item}: is too large to decode in the memory that is free. Shrink or remove it.") from error
-    except UnidentifiedImageError:
-        if not is_tiff or not _starts_like_tiff(item):
-            raise ValueError("not an image") from None
-    return _from_tiff(item, size, as_bands)
+FIRST_PAGE_ONLY = (
+    "This run is from a version that took a TIFF stack for one picture, so it sees only the first page, or three "
+    "planes as RGB. Fit a new run to use every plane as a band"
+)
 
 
-def decode_whole(path: str, width: int, height: int) -> np.ndarray:
-    """The upright picture in 8-bit RGB, resized to fit the top left of a grey canvas."""
-    try:
-        with Image.open(path) as image:
-            image.draft(None, (max(width, height),) * 2)
-            ImageOps.exif_transpose(image, in_place=True)
-            picture = _as_rgb(_eight_bits(image) if image.mode == "I" or image.mode.startswith("I;16") else image)
-            return np.asarray(ImageOps.pad(picture, (width, height), Image.Resampling.BILINEAR, "grey", (0, 0)))
-    except Image.DecompressionBombError as error:
-        raise _too_large(path) from error
-    except UnidentifiedImageError:
-        raise ValueError("not an image") from None
+class Decoded(NamedTuple):
+    """An image, as (height, width, channels) in its native type, and anything that the user should know of it."""
+
+    pixels: Any  # a Pillow image, until an 8-bit picture has been resized
+    is_bands: bool = False  # whether the channels are measurements, such as a stack's planes, and not RGB
+    remark: str = ""
 
 
-def _eight_bits(image: Image.Image) -> Image.Image:
-    """The highest that are used: many cameras fill only 10 or 12 of 16."""
-    values = _deep_grey(image)
-    return Image.fromarray((values >> max(0, int(values.max()).bit_length() - 8)).astype(np.uint8))
+def decode(item: Any, size: int, as_bands: bool = False, format_1: bool = False) -> Decoded:
+    """The central square of an image, resized.
+
+    Args:
+        item: A file's path, a Pillow image or an array.
+        size: The square's side in pixels.
+        as_bands: Take every channel as a band, even one that would be transparency.
+        format_1: Read TIFF stacks as the runs of format 1 were fitted on them.
+
+    Returns:
+        RGB as uint8 or uint16, or bands of any numbers.
+
+    Raises:
+        InputError: The image is too large, or needs a library that is not installed.
+        ValueError: The image cannot be used. Decoders raise other errors too on damaged files.
+    """
+    pixels, is_bands, remark = _load(item, size, as_bands, format_1)
+    if isinstance(pixels, Image.Image):
+        return Decoded(np.asarray(_square(pixels, size)), as_bands, remark)
+    bands = [_square(Image.fromarray(band.astype(np.float32)), size) for band in np.moveaxis(pixels, -1, 0)]
+    square = np.stack(list(map(np.asarray, bands)), axis=-1)
+    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
+        square = np.rint(square).astype(pixels.dtype.newbyteorder("="))
+    elif not is_bands:
+        square = np.rint(square * 65535).astype(np.uint16)
+    return Decoded(square if is_bands else np.broadcast_to(square, (size, size, 3)), is_bands or as_bands, remark)
+
+
+def decode_whole(path: str, width: int, height: int) -> Decoded:
+    """The whole picture in 8-bit RGB, resized to fit the top left of a grey canvas."""
+    pixels, is_bands, remark = _load(path, max(width, height))
+    if is_bands:
+        raise ValueError(f"it has {pixels.shape[2]} bands or pages, and detection takes grey or colour pictures")
+    if isinstance(pixels, np.ndarray):
+        # Of 16 bits, the highest that are used: many cameras fill only 10 or 12.
+        is_float = pixels.dtype.kind == "f"
+        pixels = np.rint(pixels * 255) if is_float else pixels >> max(0, int(pixels.max()).bit_length() - 8)
+        pixels = Image.fromarray(np.broadcast_to(pixels.astype(np.uint8), (*pixels.shape[:2], 3)))
+    canvas = ImageOps.pad(pixels, (width, height), Image.Resampling.BILINEAR, "grey", (0, 0))
+    return Decoded(np.asarray(canvas), False, remark)
 
 
 def upright_size(path: str) -> tuple[int, int]:
-    with Image.open(path) as image:
+    """The width and height of the image that `decode_whole` reads."""
+    with _opened(path) as image:
+        if _needs_tifffile(path, image):
+            return tiff.upright_size(path)
         turned = image.getexif().get(ORIENTATION, 1) > 4 and image.format != "TIFF"  # whose size is upright already
         return (image.height, image.width) if turned else image.size
 
@@ -77,83 +84,8 @@ def shorter_side(item: Any) -> int:
     """Without decoding, where the form allows."""
     if not isinstance(item, str):
         return min(channels_last(np.asarray(item)).shape[:2])
-    with catch_warnings(action="ignore"), suppress(UnidentifiedImageError), Image.open(item) as image:
-        if image.format != "TIFF" or not _exceeds_pillow(image):
-            return min(image.size)
-    with optional("tifffile", "images", "Reading this image").TiffFile(item) as file:
-        return sorted(file.series[0].shape)[-2]
-
-
-def _too_large(path: str) -> InputError:
-    return InputError(f"{path}: has more than {_most_pixels():,} pixels. Shrink it, or move it out of the folder.")
-
-
-def _most_pixels() -> float:
-    return 2 * (Image.MAX_IMAGE_PIXELS or np.inf)
-
-
-def _starts_like_tiff(path: str) -> bool:
-    with Path(path).open("rb") as file:
-        return file.read(2) in (b"II", b"MM")
-
-
-def _exceeds_pillow(image: Any) -> bool:
-    """Whether Pillow would cut this file to 8 bits, or drop some of its bands."""
-    if image.format == "PNG":
-        return image.mode in ("RGB", "RGBA", "LA") and ";16" in str(image.tile[0].args)
-    if image.format != "TIFF":
-        return False
-    tags = image.tag_v2
-    bits = np.ravel(tags.get(BITS_PER_SAMPLE, 1))
-    is_stack = any(word in str(tags.get(ExifTags.Base.ImageDescription)) for word in ('"shape"', "channels=", "SizeC"))
-    return len(bits) > len(image.getbands()) or (len(bits) > 1 and bits[0] > 8) or (is_stack and image.n_frames > 1)
-
-
-def _from_tiff(path: str, size: int, as_bands: bool) -> np.ndarray:
-    with optional("tifffile", "images", f"{path}: reading a TIFF of many bands or bits").TiffFile(path) as file:
-        series, page = file.series[0], file.pages[0]
-        if page.imagelength * page.imagewidth > _most_pixels():
-            raise _too_large(path)
-        values = series.asarray()
-        if series.axes == "QYX":  # an array saved as it was, with nothing to say which axis is which
-            values = channels_last(values)
-        else:
-            values = np.moveaxis(values, [series.axes.index(axis) for axis in "YX"], [0, 1])
-            values = values.reshape(*values.shape[:2], -1)
-        # Writers tag any fourth band as transparency. One that is nowhere opaque is a measurement.
-        opaque = np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1
-        has_alpha = any(kind in TIFF_ALPHA for kind in page.extrasamples) and values[..., -1].max() == opaque
-        is_picture = values.shape[2] in (1, 3) or (has_alpha and values.shape[2] <= 4)
-        return _from_array(values, size, as_bands or not is_picture, page.tags.valueof(ORIENTATION, 1))
-
-
-def _from_pillow(image: Image.Image, size: int) -> np.ndarray:
-    image.draft(None, (size, size))  # lets a JPEG decode at a fraction of its size
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-        return _from_array(_deep_grey(image)[..., None], size)
-    return np.asarray(_resize(_as_rgb(image), size))
-
-
-def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, WHITE), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _deep_grey(image: Image.Image) -> np.ndarray:
-    values = np.asarray(image)
-    if image.mode == "I" and values.min() >= 0 and values.max() <= 65535:
-        values = values.astype(np.uint16)
-    if "transparency" in image.info:
-        values = np.where(values == image.info["transparency"], 65535, values).astype(np.uint16)
-    return values
-
-
-def _resize(image: Image.Image, size: int) -> Image.Image:
-    if image.size == (size, size):
-        return image
-    return ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR)
+    with catch_warnings(action="ignore"), _opened(item) as image:
+        return min(tiff.upright_size(item) if _needs_tifffile(item, image) else image.size)
 
 
 def channels_last(values: np.ndarray) -> np.ndarray:
@@ -165,37 +97,128 @@ def channels_last(values: np.ndarray) -> np.ndarray:
     return values if values.shape[2] <= max(4, values.shape[0]) else np.moveaxis(values, 0, -1)
 
 
-def _from_array(values: np.ndarray, size: int, as_bands: bool = False, orientation: int = 1) -> np.ndarray:
+def _square(image: Image.Image, size: int) -> Image.Image:
+    return image if image.size == (size, size) else ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Any]:
+    """The file as Pillow opens it, or None for a TIFF that it cannot open."""
+    try:
+        try:
+            image = Image.open(path)
+        except UnidentifiedImageError:
+            if not tiff.is_tiff(path):
+                raise ValueError("not an image") from None
+            yield None
+        else:
+            with image:
+                yield image
+    except Image.DecompressionBombError as error:
+        most = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        raise InputError(f"{path}: has more than {most:,} pixels. Shrink it, or move it out of the folder.") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: is too large to decode in the memory that is free. Shrink or remove it.") from error
+
+
+def _needs_tifffile(path: str, image: Any) -> bool:
+    if image is None or image.format != "TIFF":
+        return image is None
+    return tiff.pillow_misreads_page(image) or tiff.exceeds_first_page(path, image)
+
+
+def _load(item: Any, side: int, as_bands: bool = False, format_1: bool = False) -> Decoded:
+    """The whole image. A JPEG may be decoded at a fraction of its size, if `side` pixels are enough."""
+    if isinstance(item, Image.Image):
+        return _from_pillow(item.copy(), side, as_bands)
+    if not isinstance(item, str):
+        return _from_raster(_untagged(channels_last(np.asarray(item))), as_bands)
+    with _opened(item) as image:
+        if _needs_tifffile(item, image):
+            if format_1:
+                return _from_tiff_as_format_1(item, image, side, as_bands)
+            return _from_raster(tiff.read(item), as_bands)
+        if image.format == "PNG" and image.mode in ("RGB", "RGBA", "LA") and ";16" in str(image.tile[0].args):
+            codecs = optional("imagecodecs", "images", f"{item}: reading 16-bit colour")
+            raster = _untagged(codecs.png_decode(Path(item).read_bytes()), image.info.get("icc_profile"))
+            return _from_raster(raster._replace(orientation=image.getexif().get(ORIENTATION, 1)), as_bands)
+        return _from_pillow(image, side, as_bands)
+
+
+def _from_tiff_as_format_1(path: str, image: Any, side: int, as_bands: bool) -> Decoded:
+    """Such a run takes the first page of most stacks, and any three planes as RGB."""
+    if image is not None and not (tiff.pillow_misreads_page(image) or tiff.is_described_stack(image)):
+        return _from_pillow(image, side, as_bands)._replace(remark=FIRST_PAGE_ONLY)
+    raster = tiff.read(path, first_series=True)
+    decoded = _from_raster(raster._replace(is_bands=False) if raster.values.shape[2] == 3 else raster, as_bands)
+    is_cut = image is not None and not decoded.is_bands and tiff.exceeds_first_page(path, image)
+    return decoded._replace(remark=FIRST_PAGE_ONLY) if is_cut else decoded
+
+
+def _untagged(values: np.ndarray, profile: bytes | None = None) -> Raster:
+    return Raster(values, is_bands=values.shape[2] > 4, has_alpha=values.shape[2] in (2, 4), profile=profile)
+
+
+def _from_pillow(image: Image.Image, side: int, as_bands: bool = False) -> Decoded:
+    image.draft(None, (side, side))
+    ImageOps.exif_transpose(image, in_place=True)
+    profile = None if as_bands else image.info.get("icc_profile")
+    if image.mode in ("I", "F") or image.mode.startswith("I;16"):
+        return _from_raster(Raster(_deep_grey(image)[..., None], profile=profile))
+    if as_bands and image.mode == "RGBA":  # the fourth channel is then a band, such as infrared
+        return Decoded(np.asarray(image), is_bands=True)
+    if not image.has_transparency_data:
+        rgb, remark = image_to_srgb(image, profile)
+        return Decoded(rgb, remark=remark)
+    image = image.convert("LA" if image.mode in ("1", "L", "LA", "La") else "RGBA")
+    rgb, remark = image_to_srgb(image, profile)
+    rgb.putalpha(image.getchannel("A"))
+    return Decoded(Image.alpha_composite(Image.new("RGBA", rgb.size, "white"), rgb).convert("RGB"), remark=remark)
+
+
+def _deep_grey(image: Image.Image) -> np.ndarray:
+    values = np.asarray(image)
+    if image.mode == "I" and values.min() >= 0 and values.max() <= 65535:
+        values = values.astype(np.uint16)
+    if "transparency" in image.info:
+        values = np.where(values == image.info["transparency"], 65535, values).astype(np.uint16)
+    return values
+
+
+def _from_raster(raster: Raster, as_bands: bool = False) -> Decoded:
     """A picture is floats in [0, 1], uint16, or other integers in [0, 255]. Bands may hold any numbers."""
-    deep = values.dtype.kind == "u" and values.itemsize == 2
-    if as_bands or values.shape[2] > 4:
+    values = _upright(raster.values, raster.orientation)
+    if as_bands or raster.is_bands:
         if not np.isfinite(values).all():
             raise ValueError("some pixels are not finite")
-        bands = _resize_bands(values, size, orientation)
-        return np.rint(bands).astype(values.dtype.newbyteorder("=")) if deep or values.dtype == np.uint8 else bands
-    if values.dtype.kind in "iu" and not deep:
-        values = _check_range(values, 255).astype(np.uint8, copy=False)
-        return _from_pillow(Image.fromarray(values[..., 0] if values.shape[2] == 1 else values), size)
-    unit = values / np.float32(65535) if deep else _check_range(values, 1)
-    if unit.shape[2] in (2, 4):
-        unit = 1 + (unit[..., :-1] - 1) * unit[..., -1:]
-    return np.broadcast_to(np.rint(_resize_bands(unit, size, orientation) * 65535).astype(np.uint16), (size, size, 3))
-
-
-def _resize_bands(values: np.ndarray, size: int, orientation: int) -> np.ndarray:
-    resized = []
-    for band in np.moveaxis(values, -1, 0):
-        image = _resize(Image.fromarray(band.astype(np.float32)), size)
-        image.getexif()[ORIENTATION] = orientation
-        ImageOps.exif_transpose(image, in_place=True)
-        resized.append(np.asarray(image))
-    return np.stack(resized, axis=-1)
-
-
-def _check_range(values: np.ndarray, white: int) -> np.ndarray:
+        return Decoded(values, is_bands=True)
+    white = 1 if values.dtype.kind not in "iu" else 65535 if values.dtype.str[1:] == "u2" else 255
     if not (values.min() >= 0 and values.max() <= white):
         raise ValueError(
             f"{values.dtype} pixels must lie between 0 and {white}, and these run from {values.min():g} to "
             f"{values.max():g}; give uint8, uint16, or floats scaled to between 0 and 1"
         )
-    return values
+    transform, remark = transform_to_srgb(raster.profile, values.shape[2] - raster.has_alpha)
+    if transform or values.shape[2] not in (1, 3):
+        colour = _opaque_srgb(values / np.float32(white), raster)
+        values = colour if white == 1 else np.rint(colour * white).astype(values.dtype)
+    if white == 255:
+        values = values.astype(np.uint8, copy=False)
+        return Decoded(
+            Image.fromarray(values[..., 0] if values.shape[2] == 1 else values).convert("RGB"), False, remark
+        )
+    return Decoded(values, False, remark)
+
+
+def _opaque_srgb(values: np.ndarray, raster: Raster) -> np.ndarray:
+    """Floats in [0, 1], converted to sRGB and laid over white."""
+    colour, alpha = (values[..., :-1], values[..., -1:]) if raster.has_alpha else (values, np.float32(1))
+    if raster.is_premultiplied:
+        colour = np.minimum(colour / np.maximum(alpha, 1e-12), 1)
+    return 1 + (array_to_srgb(colour, raster.profile) - 1) * alpha
+
+
+def _upright(values: np.ndarray, orientation: int) -> np.ndarray:
+    """Apply an EXIF orientation, which says where the first row and the first column belong."""
+    values = values.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else values
+    return values[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]

@@ -84,7 +84,7 @@ def _band_groups(samples: Images, settings: Settings) -> dict[str, list[int]]:
         return {name: list(bands) for name, bands in settings.bands.items()}
     if samples.folders:
         return {name: [3 * number + channel for channel in range(3)] for number, name in enumerate(samples.folders)}
-    if count == 3:
+    if not samples.is_bands:
         return {}
     parts = np.array_split(np.arange(count), min(count, DEFAULT_GROUPS))
     groups = {f"bands{part[0]}-{part[-1]}": part.tolist() for part in parts}

@@ -1,14 +1,17 @@
 """Decoding a set of images once, into one array (n, channels, size, size) of their native type."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from manyview.core.errors import or_cause
+from manyview.core.errors import InputError, examples, note, or_cause
 from manyview.core.parallel import in_chunks
+from manyview.data.images.decoding import Decoded
 from manyview.data.images.storage import BLOCK_BYTES, allocate, blocks, release
 
 
@@ -19,27 +22,50 @@ def convert(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return pixels.astype(dtype, copy=False)
 
 
-def decode_all(count: int, decode: Callable[[int], np.ndarray], at_once: int) -> tuple[np.ndarray, dict[int, str]]:
-    """The images that can be decoded, and the cause for each that cannot.
+def decode_all(
+    ids: Sequence[Any], decode: Callable[[int], Decoded], at_once: int
+) -> tuple[np.ndarray, bool, dict[int, str]]:
+    """The images that can be decoded, whether they are bands, and the cause for each that cannot be decoded.
 
     Each core takes `at_once` images at a time. With 0, this process decodes them all.
+
+    Raises:
+        InputError: The images differ in their number of bands, or only some are pictures.
     """
-    pixels, failures = np.empty((0, 0, 0, 0), np.uint8), {}
+    pixels, is_bands, failures = np.empty((0, 0, 0, 0), np.uint8), False, {}
+    layouts, remarks = defaultdict[str, list](list), defaultdict[str, list](list)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # only its error is our limit
-        for number, image in enumerate(_attempts(count, decode, at_once)):
-            if not isinstance(image, str) and len(pixels) and image.shape[2] != pixels.shape[1]:
-                image = f"{image.shape[2]} bands, where the images before it have {pixels.shape[1]}"
-            if isinstance(image, str):
-                failures[number] = image
+        for number, decoded in enumerate(_attempts(len(ids), decode, at_once)):
+            if isinstance(decoded, str):
+                failures[number] = decoded
+                continue
+            image, is_bands, remark = decoded
+            layouts[describe(image.shape[2], is_bands)].append(ids[number])
+            if remark:
+                remarks[remark].append(ids[number])
+            if len(layouts) > 1:
                 continue
             row = number - len(failures)
             if not len(pixels) or image.itemsize > pixels.itemsize:
-                earlier, pixels = pixels[:row], allocate((count, image.shape[2], *image.shape[:2]), image.dtype)
+                earlier, pixels = pixels[:row], allocate((len(ids), image.shape[2], *image.shape[:2]), image.dtype)
                 for place, before in enumerate(chain.from_iterable(blocks(earlier))):
                     _put(pixels, place, before)
             _put(pixels, row, image.transpose(2, 0, 1))
-    return pixels[: count - len(failures)], failures
+    if len(layouts) > 1:
+        groups = [f"{layout} in {len(own):,} ({examples(own, 3)})" for layout, own in islice(layouts.items(), 5)]
+        raise InputError(
+            f"The images must all have the same number of bands or pages, but there are {'; '.join(groups)}. "
+            "Move the odd ones out, or resample or project the stacks to one depth."
+        )
+    for remark, own in remarks.items():
+        note(f"{remark}. This concerns {len(own):,} image(s): {examples(own)}.")
+    return pixels[: len(ids) - len(failures)], is_bands, failures
+
+
+def describe(channels: int, is_bands: bool) -> str:
+    """What an image holds, for a message."""
+    return f"{channels} bands or pages" if is_bands else "grey or colour pictures"
 
 
 def _put(pixels: np.ndarray, row: int, image: np.ndarray) -> None:
@@ -48,7 +74,7 @@ def _put(pixels: np.ndarray, row: int, image: np.ndarray) -> None:
         release(pixels)
 
 
-def _attempts(count: int, decode: Callable[[int], np.ndarray], at_once: int) -> Iterator[np.ndarray | str]:
+def _attempts(count: int, decode: Callable[[int], Decoded], at_once: int) -> Iterator[Decoded | str]:
     return chain.from_iterable(
         in_chunks(
             lambda numbers: [or_cause(decode, number) for number in numbers],

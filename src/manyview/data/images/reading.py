@@ -14,9 +14,9 @@ from PIL import Image
 from manyview.core.errors import InputError, examples, note
 from manyview.core.samples import Samples
 from manyview.data._folders import folder_labels, folder_split
-from manyview.data.images.decoding import decode, shorter_side
+from manyview.data.images.decoding import Decoded, decode, shorter_side
 from manyview.data.images.folders import find_images, match_folders
-from manyview.data.images.pixels import convert, decode_all
+from manyview.data.images.pixels import convert, decode_all, describe
 from manyview.data.images.published import packed_files, read_packed, validation_labels
 from manyview.data.images.settings import Settings
 from manyview.data.images.storage import blocks, rows_of
@@ -27,17 +27,18 @@ BYTES_AT_ONCE = 2**19  # of files, for one core: enough to repay handing them ov
 
 @dataclass
 class Images(Samples):
-    """Square images: `pixels` is (n, channels, size, size), and holds RGB unless they are bands.
+    """Square images: `pixels` is (n, channels, size, size), and holds RGB unless `is_bands`.
 
     With parallel `folders`, each folder's RGB follows the last's.
     """
 
     pixels: np.ndarray
     folders: list[str] = field(default_factory=list)
+    is_bands: bool = False
 
     @property
     def schema(self) -> "Schema":
-        return Schema(self.pixels.shape[2], self.pixels.shape[1], self.folders)
+        return Schema(self.pixels.shape[2], self.pixels.shape[1], self.folders, self.is_bands)
 
     def arrays(self) -> Iterable[np.ndarray]:
         return blocks(self.pixels)
@@ -66,6 +67,7 @@ class Schema:
     size: int
     channels: int
     folders: list[str]
+    is_bands: bool | None = None  # None in runs of format 1, which took any three channels for RGB
 
 
 @dataclass
@@ -85,41 +87,53 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
     first = listing.sequences[0]
     size = schema.size if schema else max(settings.min_size, _typical_size(first, settings.max_size))
 
-    def decode_sample(number: int) -> np.ndarray:
-        if not listing.folders:
-            return decode(_picture(first[number]), size, bool(settings.bands))
-        parts = [_decode_parallel(files[number], size) for files in listing.sequences]
-        return np.concatenate([convert(part, np.result_type(*parts)) for part in parts], axis=2)
+    format_1 = schema is not None and schema.is_bands is None
 
-    pixels, failures = decode_all(len(listing.ids), decode_sample, _files_at_once(first) if from_files else 0)
+    def decode_sample(number: int) -> Decoded:
+        if not listing.folders:
+            item = _picture(first[number])
+            # An array cannot say that its three channels are a stack's planes, so the model does.
+            as_bands = settings.bands or (schema and schema.is_bands and hasattr(item, "shape"))
+            return decode(item, size, bool(as_bands), format_1)
+        parts, _, remarks = zip(
+            *(_decode_parallel(files[number], size, format_1) for files in listing.sequences), strict=True
+        )
+        joined = np.concatenate([convert(part, np.result_type(*parts)) for part in parts], axis=2)
+        return Decoded(joined, True, max(remarks))
+
+    pixels, is_bands, failures = decode_all(listing.ids, decode_sample, _files_at_once(first) if from_files else 0)
     if failures and not (from_files and len(pixels)):
         name, cause = next((listing.ids[number], cause) for number, cause in failures.items())
         where = f"{data[0]}: none of the images can be read. For example, {name}" if from_files else f"Image {name}"
         raise InputError(f"{where}: {cause}.")
-    if schema and pixels.shape[1] != schema.channels:
+    if schema and (pixels.shape[1] != schema.channels or schema.is_bands not in (None, is_bands)):
         if schema.folders:
             raise InputError(f"The model takes the folders {examples(schema.folders)} together. Give one for each.")
         if listing.folders:
             raise InputError("The model takes one folder. To score on a second, pass it as --test.")
-        raise InputError(f"The model takes {schema.channels} bands, and these images have {pixels.shape[1]}.")
+        taken = describe(schema.channels, schema.is_bands or schema.channels != 3)
+        raise InputError(
+            f"{data[0] if from_files else 'The images'}: the model takes {taken}, and got "
+            f"{describe(pixels.shape[1], is_bands)}. Give images like those that it was fitted on, or fit a new run."
+        )
     labels = np.array(listing.labels, object) if any(listing.labels) else None
     images = Images(
-        listing.ids, pixels, listing.folders, labels=labels, skipped=listing.skipped, numbered=not from_files
+        listing.ids, pixels, listing.folders, is_bands, labels=labels, skipped=listing.skipped, numbered=not from_files
     )
     images.held_out = folder_split(listing.ids) if from_files else None
     return images.without(failures)
 
 
-def _decode_parallel(file: str, size: int) -> np.ndarray:
+def _decode_parallel(file: str, size: int, format_1: bool) -> Decoded:
     """A failure names the file, since the sample's id is only that of the first folder's."""
     try:
-        picture = decode(file, size)
+        picture = decode(file, size, format_1=format_1)
     except InputError:
         raise
     except Exception as error:
         raise ValueError(f"{file}: {error}") from error
-    if picture.shape[2] != 3:
-        raise ValueError(f"{file}: parallel folders hold pictures, and this has {picture.shape[2]} bands")
+    if picture.pixels.shape[2] != 3:
+        raise ValueError(f"{file}: parallel folders hold pictures, and this has {picture.pixels.shape[2]} bands")
     return picture
 
 

@@ -87,7 +87,7 @@ def read(data: Any, settings: Settings, schema: Canvas | None) -> Scenes:
         note(f"Skipped the boxes that have no area within their picture, in {examples(empty, 20)}.")
     canvas = schema or _canvas(sizes, boxes, settings, data[0])
 
-    pixels, failures = decode_all(len(ids), lambda n: decode_whole(files[ids[n]], canvas.width, canvas.height), 16)
+    pixels, _, failures = decode_all(ids, lambda n: decode_whole(files[ids[n]], canvas.width, canvas.height), 16)
     if not len(pixels):
         raise InputError(f"{data[0]}: none of the pictures can be used. For example, {ids[0]}: {failures[0]}.")
     kept = [number for number in range(len(ids)) if number not in failures]
