@@ -9,13 +9,12 @@ from sklearn.datasets import load_digits
 from sklearn.manifold import TSNE
 from sklearn.model_selection import train_test_split
 
-from manyview.core.errors import InputError
-from manyview.core.files import check_writable, staged
 from manyview.estimators.baselines import PCA
 from manyview.estimators.coconet import CoCoNet
 from manyview.estimators.mfetch import MFETCH
 from manyview.evaluation.probes import linear_probe
 from manyview.evaluation.scores import few_label_accuracy
+from manyview.runs.replacing import Output
 
 HALVES = {"top": slice(32), "bottom": slice(32, 64)}
 # Digits are grey and tiny, and a mirrored or partial one is another shape.
@@ -23,10 +22,8 @@ DIGITS = {"data.flip": False, "data.min_area": 0.6, "data.crop": 1.0, "training.
 PICTURED = ("PCA", "MFETCH", "CoCoNet")
 
 
-def run_demo(picture: Path) -> None:
-    if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"{picture}: the picture's name must end in .png, .svg or .pdf.")
-    check_writable(picture)
+def run_demo(picture: Path, overwrite: bool = False) -> None:
+    output = Output(picture, "demo", overwrite)
     digits = load_digits()
     table, images = digits.data, digits.images / 16
     train, test = train_test_split(np.arange(len(table)), test_size=0.3, stratify=digits.target, random_state=0)
@@ -48,7 +45,7 @@ def run_demo(picture: Path) -> None:
         few = few_label_accuracy(known, (embeddings[name], digits.target[test]))
         linear = (linear_probe(*known, embeddings[name]) == digits.target[test]).mean()
         lines.append(f"{name:<20}{few:>18.1%}{linear:>12.1%}")
-    with staged(picture) as draft:
+    with output.writing() as draft:
         _draw({name: embeddings[name] for name in PICTURED}, digits.target[test]).savefig(draft, dpi=110)
     print("\n".join(lines), f"\nSaved {picture}.", sep="\n")
 

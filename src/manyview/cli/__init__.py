@@ -1,6 +1,7 @@
 """The command line. Verbs import the library when they run, so that `--help` is instant."""
 
 import gc
+import io
 import sys
 import warnings
 from typing import Annotated, Any
@@ -56,6 +57,8 @@ def _show_warning(message: Warning | str, category: type[Warning], *details: Any
 def program() -> None:
     """`main`, as a whole process. The collector's walks through torch's objects would take 0.4 s of each command."""
     gc.set_threshold(1_000_000, 10, 100)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal's encoding lacks
     try:
         main()
     finally:

@@ -24,6 +24,7 @@ Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe. Repeatable.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier run in the folder.")]
+OverwriteFile = Annotated[bool, Option("--overwrite", help="Replace a file that this verb did not write.")]
 Resume = Annotated[bool, Option("--resume", help="Go on from the folder's checkpoint, if it has one.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="A table of ids and labels.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, with shares as fractions.")]

@@ -20,6 +20,7 @@ def compare(
     minutes: Annotated[float | None, Option(metavar="M", help="A time for each run.")] = None,
     epochs: options.Epochs = None,
     out: options.Kept = None,
+    overwrite: options.OverwriteFile = False,
     as_json: options.Json = False,
     test: options.Test = None,
     labels: options.Labels = None,
@@ -48,7 +49,7 @@ def compare(
     }
     values |= {"minutes": minutes, "epochs": epochs, "recipe": recipe, "task": task, "split": split}
     bench = Bench(check(Study, options.given(values), "compare"), data, test, labels, columns.labels, device=device)
-    table = comparing.run(bench, out, verbose=True)
+    table = comparing.run(bench, out, verbose=True, overwrite=overwrite)
     print(table.to_json(orient="records") if as_json else summary.as_text(table))
     if sweep:
         note(f"The sweep is drawn in {Path(out, 'sweep.png')}." if out else "With --out, the sweep is also drawn.")

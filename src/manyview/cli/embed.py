@@ -18,6 +18,7 @@ def embed(
     out: Annotated[Path, Option(metavar="FILE", help="A .npz, .csv or .parquet file to write.")],
     layer: options.Layer = None,
     device: options.Device = "auto",
+    overwrite: options.OverwriteFile = False,
     *,
     columns: Columns,
 ) -> None:
@@ -25,14 +26,16 @@ def embed(
     from manyview.core.processes import by_leader, team
     from manyview.core.samples import note_skipped
     from manyview.runs import outputs, storing
+    from manyview.runs.replacing import Output
 
     settings = columns.settings()
     with together(device):
-        by_leader(lambda: outputs.check_output(out, outputs.EMBEDDING_ENDINGS, data))
+        output = by_leader(lambda: Output(out, "embed", overwrite, data))
         model = storing.load(run, device, layer)
         samples = note_skipped(model.read(data, settings))
         parts = model.embed_in_parts(samples)
         if team.leads:
-            outputs.write_embedding(out, samples.ids, parts, model.digest())
+            with output.writing() as draft:
+                outputs.write_embedding(draft, samples.ids, parts, model.digest())
         deque(parts, maxlen=0)  # the other processes only compute
         print(f"Saved {out}: {len(samples.ids):,} samples, {model.width:,} components.")

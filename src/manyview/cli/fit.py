@@ -10,6 +10,7 @@ from manyview.cli import _options as options
 from manyview.cli._columns import Columns, with_columns
 from manyview.cli._processes import together
 from manyview.core.errors import InputError, note
+from manyview.core.files import real_path
 
 
 @with_columns
@@ -44,7 +45,7 @@ def fit(
     from manyview.training.tensorboard import TensorBoard
 
     deadline = budget.deadline_for(minutes, settings, started)
-    if tensorboard and tensorboard.resolve().is_relative_to(out.resolve()):
+    if tensorboard and real_path(tensorboard).is_relative_to(real_path(out)):
         raise InputError(f"{tensorboard}: lies within the run's folder, which must stay empty. Log beside it.")
     callback = TensorBoard(tensorboard) if tensorboard else None
     with together(device):

@@ -15,18 +15,21 @@ def predict(
     data: options.Data,
     out: Annotated[Path, Option(metavar="FILE", help="A .csv or .parquet file to write.")],
     device: options.Device = "auto",
+    overwrite: options.OverwriteFile = False,
     *,
     columns: Columns,
 ) -> None:
     """Write each sample's class and score, or each picture's boxes, to a file."""
     from manyview.core.samples import note_skipped
     from manyview.runs import outputs, storing
+    from manyview.runs.replacing import Output
     from manyview.transfer import predicting
 
-    outputs.check_output(out, outputs.TABLE_ENDINGS, data)
+    output = Output(out, "predict", overwrite, data)
     model = storing.load(run, device)
     predicting.require_task(model)
     samples = note_skipped(model.read(data, columns.settings()))
     found = predicting.predict(model, samples)
-    outputs.write_table(out, found)
+    with output.writing() as draft:
+        outputs.write_table(draft, found)
     print(f"Saved {out}: {len(found):,} rows for {len(samples.ids):,} samples.")

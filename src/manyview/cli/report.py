@@ -19,19 +19,21 @@ def report(
     split: options.Split = None,
     layer: options.Layer = None,
     device: options.Device = "auto",
+    overwrite: options.OverwriteFile = False,
     *,
     columns: Columns,
 ) -> None:
     """Write one page that says how good the embedding is, with a map of the samples."""
     from manyview.core.errors import optional
     from manyview.report.analysis import Analysis
-    from manyview.runs import outputs, storing
+    from manyview.runs import storing
     from manyview.runs.labels import read_labelled
+    from manyview.runs.replacing import Output
 
-    outputs.check_output(out, (".html", ".htm"))
+    Output(out, "report", overwrite, [*data, labels])  # refuses now, and not after the work
     optional("bokeh", "report", "A report")
     model = storing.load(run, device, layer)
     settings = columns.settings(labels)
     analysis = Analysis(model, read_labelled(model, data, None, settings, labels, columns.labels)[0], task, split)
-    analysis.save(out)
+    analysis.save(out, overwrite=overwrite)
     print(*analysis.verdict, f"Saved {out}.", sep="\n")

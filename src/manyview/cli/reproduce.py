@@ -22,6 +22,7 @@ def reproduce(
     methods: options.Methods = None,
     changes: options.Changes = None,
     out: options.Kept = None,
+    overwrite: options.OverwriteFile = False,
     as_json: options.Json = False,
     device: options.Device = "auto",
 ) -> None:
@@ -42,7 +43,9 @@ def reproduce(
     wanted = options.given({"seeds": seeds, "methods": options.names(methods)})
     if out is None and known[name].compare.get("plots"):
         raise InputError(f"{name} is a picture. Give --out DIR to draw it in.")
-    tables = reproducing.reproduce(name, data, out=out, device=device, only_estimate=estimate, **budget, **wanted)
+    tables = reproducing.reproduce(
+        name, data, out=out, overwrite=overwrite, device=device, only_estimate=estimate, **budget, **wanted
+    )
     if as_json:
         rows = {title: json.loads(table.to_json(orient="records")) for title, table in tables.items()}
         print(json.dumps(rows))

@@ -5,15 +5,18 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save
+from safetensors.torch import load, save
 from torch import Tensor
+
+from manyview.core.files import tensor_metadata
 
 
 def checksum(tensors: Mapping[str, Tensor]) -> str:
     total = 0
     for name in sorted(tensors):
-        total = zlib.crc32(tensors[name].cpu().contiguous().view(-1).view(torch.uint8).numpy().data, total)
+        # Torch calls a tensor of one number or none contiguous whatever its stride, and then cannot view its bytes.
+        flat = tensors[name].cpu().contiguous().as_strided([tensors[name].numel()], [1])
+        total = zlib.crc32(flat.view(torch.uint8).numpy().data, total)
     return f"{total:08x}"
 
 
@@ -24,8 +27,8 @@ def write_tensors(tensors: Mapping[str, Tensor], path: Path, **metadata: str) ->
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
-    with safe_open(path, "pt") as file:
-        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - it is no mapping
-        if checksum(tensors) != file.metadata()["checksum"]:
-            raise ValueError("its numbers have changed since it was saved")
+    """Into memory. Tensors that were mapped from the file would change if it did."""
+    tensors = load(path.read_bytes())
+    if checksum(tensors) != tensor_metadata(path)["checksum"]:
+        raise ValueError("its numbers have changed since it was saved")
     return tensors

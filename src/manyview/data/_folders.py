@@ -27,8 +27,13 @@ def find_files(paths: list[Path], choose: Callable[[Path, list[str], list[str]],
     start, found = len(root.rstrip(os.sep)) + 1, dict[str, str]()
     for given, path in zip(paths, absolute, strict=True):
         files = sorted(walk(path)) if given.is_dir() else [path]
-        found |= {file[start:].replace(os.sep, "/"): file for file in choose(given, files, list(map(ending, files)))}
+        found |= {_as_id(file[start:]): file for file in choose(given, files, list(map(ending, files)))}
     return found
+
+
+def _as_id(name: str) -> str:
+    """Bytes of a name that are not UTF-8 are spelt out, as in `caf\\xe9.png`, since no output could hold them."""
+    return name.replace(os.sep, "/").encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def ending(file: str) -> str:
@@ -44,9 +49,10 @@ def walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
         for entry in entries:
             if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
                 continue
-            if entry.is_dir():
+            # `entry.is_dir` raises an error for a link that loops.
+            if Path(entry).is_dir() if entry.is_symlink() else entry.is_dir():
                 yield from walk(entry.path, above | {real})
-            elif entry.is_file() or entry.is_symlink():  # reading a pipe would never end
+            elif entry.is_symlink() or entry.is_file():  # reading a pipe would never end
                 yield entry.path
 
 
@@ -72,7 +78,7 @@ def stamps(paths: list[Path]) -> list[tuple[str, int, int]]:
     ]
     found = []
     for file in files:
-        with suppress(FileNotFoundError):  # a link that leads nowhere
+        with suppress(OSError):  # a link that loops, or leads nowhere
             status = os.stat(file)  # noqa: PTH116 - Path is slow here
             found.append((file, status.st_size, status.st_ctime_ns))
     return found

@@ -12,7 +12,7 @@ def as_paths(data: Any) -> list[Path] | None:
     items = data if isinstance(data, list | tuple) else [data]
     if not items or not all(isinstance(item, str | os.PathLike) for item in items):
         return None
-    paths = [Path(item).expanduser() for item in items]
+    paths = [Path(os.path.expanduser(item)) for item in items]  # noqa: PTH111 - Path raises for a name such as ~$a.csv
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Check the path.")

@@ -20,6 +20,7 @@ from manyview.runs import budget, claims, fitting, storing
 from manyview.runs.labels import with_labels
 from manyview.runs.model import Model, read_samples
 from manyview.runs.recipe import Recipe
+from manyview.runs.replacing import Output
 
 if TYPE_CHECKING:
     from manyview.report.analysis import Analysis
@@ -128,9 +129,10 @@ class TrainedEstimator(MultiViewEstimator):
 
         return Analysis(self.fitted_model(), self._labelled(X, y), task, split)
 
-    def report(self, X: Any, y: Any = None, *, out: str | Path) -> None:
-        """Write the page of `manyview report`."""
-        self.analyse(X, y).save(out)
+    def report(self, X: Any, y: Any = None, *, out: str | Path, overwrite: bool = False) -> None:
+        """Write the page of `manyview report`. Without `overwrite`, it replaces only an earlier report."""
+        Output(Path(out).expanduser(), "report", overwrite, kinds.files_of(X) or ())  # refuses before the work
+        self.analyse(X, y).save(out, overwrite=overwrite)
 
     def search(self, X: Any, query: Any, k: int = 10, *, metric: str = "cosine", views: Any = None) -> pd.DataFrame:
         """The `k` samples of `X` nearest to an id or to new data. `X` may be a frame from `embed`, which is reused."""
@@ -138,11 +140,14 @@ class TrainedEstimator(MultiViewEstimator):
 
         return Searcher.of(self.fitted_model(), self._samples).search(X, query, k, metric, views)
 
-    def export(self, path: str | Path, view: str | None = None) -> str:
-        """Write a .onnx file, or a view's timm weights as .safetensors. Returns how to use the file."""
+    def export(self, path: str | Path, view: str | None = None, *, overwrite: bool = False) -> str:
+        """Write a .onnx file, or a view's timm weights as .safetensors. Returns how to use the file.
+
+        Without `overwrite`, it replaces only an earlier export.
+        """
         from manyview.export import export
 
-        return export(self.fitted_model(), Path(path).expanduser(), view)
+        return export(self.fitted_model(), Path(path).expanduser(), view, overwrite)
 
     def _labelled(self, X: Any, labels: Any) -> Samples:
         return with_labels(note_skipped(self._samples(X)), labels)

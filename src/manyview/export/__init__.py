@@ -3,17 +3,13 @@
 from pathlib import Path
 
 from manyview.core.errors import InputError
-from manyview.core.files import staged
-from manyview.runs import outputs
 from manyview.runs.model import Model
+from manyview.runs.replacing import Output
 
-ENDINGS = (".onnx", ".safetensors")
 
-
-def export(model: Model, path: Path, view: str | None = None) -> str:
+def export(model: Model, path: Path, view: str | None = None, overwrite: bool = False) -> str:
     """Write ONNX, or one view's timm weights. Returns how to use the file."""
-    outputs.check_output(path, ENDINGS)
-    with staged(path) as draft:
+    with Output(path, "export", overwrite).writing() as draft:
         if path.suffix.lower() == ".safetensors":
             from manyview.export.weights import write_weights
 

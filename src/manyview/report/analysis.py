@@ -50,11 +50,11 @@ class Analysis:
         self.caveats: list[str] = []
         self.is_training_data = samples.digest(range(self.total)) == model.trained_on
 
-    def save(self, path: str | Path) -> None:
-        """Write the report: one HTML file that needs no network."""
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the report: one HTML file that needs no network. `overwrite` lets it replace any other file."""
         from manyview.report.page import write_report
 
-        write_report(self, Path(path).expanduser())
+        write_report(self, Path(path).expanduser(), overwrite)
 
     @cached_property
     def embedding(self) -> np.ndarray:

@@ -12,16 +12,17 @@ import pandas as pd
 
 from manyview import __version__
 from manyview.core.errors import InputError, optional
-from manyview.core.files import staged
 from manyview.core.parallel import in_chunks
 from manyview.report import plots
 from manyview.report.analysis import Analysis
+from manyview.runs.replacing import Output
 from manyview.runs.scoring import shown
 
 TOOLTIP = '<div class="tip">{}<div>@id</div><b>@label</b></div>'
 
 
-def write_report(analysis: Analysis, path: Path) -> None:
+def write_report(analysis: Analysis, path: Path, overwrite: bool = False) -> None:
+    output = Output(path, "report", overwrite)
     jinja2 = optional("jinja2", "report", "A report")
     optional("bokeh", "report", "A report")
     template = jinja2.Environment(autoescape=True).from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
@@ -46,7 +47,7 @@ def write_report(analysis: Analysis, path: Path) -> None:
         },
         **_interactive_map(analysis),
     )
-    with staged(path) as draft:
+    with output.writing() as draft:
         draft.write_text(page, "utf-8", errors="backslashreplace")
 
 

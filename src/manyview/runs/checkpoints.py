@@ -3,19 +3,17 @@
 import json
 import signal
 import sys
-import threading
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from safetensors import safe_open
 from torch import Tensor, nn
 
 from manyview.core.errors import InputError, reading
-from manyview.core.files import staged
+from manyview.core.files import FATAL_SIGNALS, handling, staged, tensor_metadata
 from manyview.core.processes import by_leader, copy_from_leader, from_each, team
 from manyview.core.tensor_files import read_tensors, write_tensors
 from manyview.runs import folder as runs
@@ -25,12 +23,11 @@ from manyview.training.trainer import Trainer
 LEAST_SECONDS = 30.0  # between checkpoints
 COST_SHARE = 0.01  # of the time, at most
 IMPATIENT_SECONDS = 5.0  # after which a second signal does not wait; fingers and torchrun repeat the first sooner
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    with _reading(path), safe_open(path, "pt") as file:
-        return runs.checked_version(json.loads(file.metadata()["run"]), path)
+    with _reading(path):
+        return runs.checked_version(json.loads(tensor_metadata(path)["run"]), path)
 
 
 def _reading(path: Path) -> Any:
@@ -71,7 +68,7 @@ class Checkpoints:
 
     @contextmanager
     def watching(self) -> Iterator["Checkpoints"]:
-        """Restore the trainer if there is a history. Meanwhile Ctrl-C and SIGTERM wait for the next save."""
+        """Restore the trainer if there is a history. Meanwhile Ctrl-C, SIGTERM and SIGHUP wait for the next save."""
         self.started_infinite = [name for name, tensor in self._state().items() if tensor.isinf().any()]
         if self.history:
             by_leader(self._restore)
@@ -79,9 +76,8 @@ class Checkpoints:
                 print(f"Going on from step {self.history.steps:,}.", file=sys.stderr)
         copy_from_leader(self._state().values())
         self.due = time.perf_counter() + LEAST_SECONDS
-        with ExitStack() as stack:
-            for number in SIGNALS if threading.current_thread() is threading.main_thread() else ():
-                stack.callback(signal.signal, number, signal.signal(number, self._receive))
+        fatal = [number for number in FATAL_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
+        with handling([signal.SIGINT, *fatal], self._receive):
             yield self
         _stop_for(self.received)
 

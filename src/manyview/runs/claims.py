@@ -38,6 +38,11 @@ class Claim:
         before = self.earlier.get("request") or {}
         if self.earlier and not before:
             self._differs("holds a run that `save` wrote")
+        if not self.earlier:
+            return
+        before = {**_new_settings(self.earlier), **before}
+        if self.earlier["format_version"] == 1 and self.request.get("start", "").startswith(before.get("start", " ")):
+            before["start"] = self.request["start"]  # a model's digest was shorter then
         for key in sorted((before.keys() | self.request.keys()) - {"samples", "fingerprint"}):
             if self.earlier and before.get(key) != self.request.get(key):
                 self._differs(f"was begun with {key} = {before.get(key)}, and now it is {self.request.get(key)}")
@@ -72,6 +77,12 @@ class Claim:
 
     def finish(self, model: Model) -> None:
         by_leader(lambda: storing.save(model, self.folder, overwrite=True, request=self.request))
+
+
+def _new_settings(record: dict[str, Any]) -> dict[str, Any]:
+    """The settings that have been added since a run was begun, at the defaults that it will go on with."""
+    saved, now = recipes.flat(record["recipe"]), recipes.flat(storing.recipe_of(record).table())
+    return json.loads(json.dumps({key: value for key, value in now.items() if key not in saved}))
 
 
 @contextmanager

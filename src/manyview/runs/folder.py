@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from manyview.core.errors import InputError, reading
-from manyview.core.files import DRAFT_PREFIX, check_writable
+from manyview.core.files import DRAFT_PREFIX, check_writable, digest, replace_file, tensor_metadata
 
 FORMAT_VERSION = 2
 CONFIG, WEIGHTS, STATE, METRICS = "run.json", "weights.safetensors", "state.safetensors", "metrics.jsonl"
 CHECKPOINT = "checkpoint.safetensors"
+VIEWS_DIGEST_LENGTH = 8  # the characters that format 2 added to a model's digest
 # A new run's files arrive here in one rename, and count from then on. They are then moved up one by one.
 INCOMING = ".incoming"
 DAMAGED = "The run is damaged: copy it again from where it was made, or fit it anew."
@@ -23,6 +24,12 @@ def _file(folder: Path, name: str) -> Path:
 
 def is_run(folder: Path) -> bool:
     return _file(folder, CONFIG).is_file() and _file(folder, WEIGHTS).is_file()
+
+
+def is_part_of_run(path: Path) -> bool:
+    """Whether a finished or unfinished run keeps one of its files under this name."""
+    is_own_name = path.name.lower() in (CONFIG, WEIGHTS, STATE, METRICS, CHECKPOINT)
+    return is_own_name and any(_file(path.parent, name).is_file() for name in (CONFIG, CHECKPOINT))
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
@@ -48,7 +55,7 @@ def tidy(folder: Path) -> None:
     if (folder / INCOMING).is_dir():
         (folder / CHECKPOINT).unlink(missing_ok=True)
         for file in (folder / INCOMING).iterdir():
-            file.replace(folder / file.name)
+            replace_file(file, folder / file.name)
         (folder / INCOMING).rmdir()
 
 
@@ -63,6 +70,29 @@ def checked_version(record: dict[str, Any], origin: Path) -> dict[str, Any]:
 def read_file(folder: Path, name: str, parse: Callable[[Path], Any]) -> Any:
     with reading(folder / name, "part of a run", DAMAGED):
         return parse(_file(folder, name))
+
+
+def read_log(folder: Path) -> list[dict[str, float]]:
+    return read_file(folder, METRICS, lambda file: list(map(json.loads, file.read_text().splitlines())))
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    """Of the files beside run.json. Those of tensors come from their headers, which `read_tensors` verifies."""
+    found = {name: read_file(folder, name, lambda file: tensor_metadata(file)["checksum"]) for name in (WEIGHTS, STATE)}
+    return found | {METRICS: digest(read_log(folder))}
+
+
+def check_one_run(folder: Path, belongs: dict[str, bool]) -> None:
+    """Name the files that run.json does not describe. If it describes none of them, it is itself the stranger."""
+    if strangers := [name for name, is_own in belongs.items() if not is_own]:
+        name = CONFIG if len(strangers) == len(belongs) else strangers[0]
+        other = "the other files" if name == CONFIG else CONFIG
+        raise InputError(f"{folder / name}: does not match {other}, so one of them comes from another run. {DAMAGED}")
+
+
+def check_checksums(folder: Path, config: dict[str, Any]) -> None:
+    with reading(folder / CONFIG, "part of a run", DAMAGED):
+        check_one_run(folder, {name: config["checksums"][name] == found for name, found in checksums(folder).items()})
 
 
 def read_config(folder: Path) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """The one model class: a recipe, its fitted views, and an encoder for each."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from manyview.core.memory import require_memory
 from manyview.core.processes import check_same, dealt, team
 from manyview.core.samples import Samples, note_skipped
 from manyview.core.tensor_files import checksum
+from manyview.runs.folder import VIEWS_DIGEST_LENGTH
 from manyview.runs.recipe import Recipe
 from manyview.training.loop import History
 
@@ -42,8 +45,17 @@ class Model:
         return self.views.comparable
 
     def digest(self) -> str:
-        """Differs between models that embed differently."""
-        return digest(self.encoders[0].layer, checksum(torch.nn.ModuleList(self.encoders).state_dict()))
+        """Differs between models that embed differently. It starts with the digest of format 1, the encoders' own."""
+        weights = torch.nn.ModuleList(self.encoders).state_dict()
+        return digest(self.encoders[0].layer, checksum(weights)) + self.views_digest
+
+    @cached_property
+    def views_digest(self) -> str:
+        """Of what decides the embedding beside the weights: the fitted preprocessing, and the encoders' settings."""
+        description, arrays = self.views.state()
+        settings = {key: value for key, value in self.recipe.table()["encoder"].items() if key != "layer"}
+        numbers = checksum({name: torch.from_numpy(array) for name, array in arrays.items()})
+        return digest(json.dumps([description, settings]), numbers)[:VIEWS_DIGEST_LENGTH]
 
     def term_state(self, name: str) -> dict[str, torch.Tensor]:
         return under(f"term_state.{name}.", self.training_state)

@@ -1,4 +1,4 @@
-"""Embeddings and predictions as files."""
+"""The formats of embeddings and predictions. `replacing.Output` gives the path to write them at."""
 
 import csv
 import re
@@ -11,26 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from manyview.core.errors import InputError, examples, note, reading
-from manyview.core.files import check_writable, staged
+from manyview.core.errors import examples, note, reading
+from manyview.core.files import real_path
 from manyview.data import parquet
 
-TABLE_ENDINGS = (".csv", ".parquet")
-EMBEDDING_ENDINGS = (".npz", *TABLE_ENDINGS)
 # Text that already starts with apostrophes gets one more, so that taking one off always gives it back.
 FORMULA = re.compile(r"'*([=@\t\r]|[-+](?![\d.]+$))")
-
-
-def check_output(path: Path, endings: Sequence[str], inputs: Iterable[Path] = ()) -> None:
-    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(f"{path}: is also an input, and would be lost. Choose another name for --out.")
-    if path.suffix.lower() == ".safetensors" and path.exists() and path.with_name("run.json").exists():
-        raise InputError(f"{path}: belongs to a run, and would be lost. Choose another name for --out.")
-    if path.suffix.lower() not in endings or path.is_dir():
-        raise InputError(f"{path}: the output must be a file whose name ends in {', '.join(endings)}.")
-    if path.suffix.lower() == ".parquet":
-        parquet(path)
-    check_writable(path)
+# A CSV has no metadata, so its first number names the run, in digits beyond those that any float can hold.
+TAGGED = re.compile(r"-?\d\.\d{8}0{10}(\d{12})e[-+]\d+")
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
@@ -38,12 +26,12 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
     texts = {
         name: frame[name].map(str) for name in frame if not pd.api.types.is_numeric_dtype(frame[name]) or name == "id"
     }
-    with staged(path) as draft:
-        if path.suffix.lower() == ".parquet":
-            frame.assign(**texts).to_parquet(draft, index=False)
-        else:
-            safe = frame.assign(**{name: _as_text(column.tolist()) for name, column in texts.items()})
-            safe.round(6).to_csv(draft, index=False, quoting=csv.QUOTE_NONNUMERIC)
+    if path.suffix.lower() == ".parquet":
+        with path.open("wb") as file:  # pyarrow itself cannot open a path that is not UTF-8
+            file.write(frame.assign(**texts).to_parquet(index=False))
+    else:
+        safe = frame.assign(**{name: _as_text(column.tolist()) for name, column in texts.items()})
+        safe.round(6).to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC, errors="backslashreplace")
 
 
 def _as_text(cells: list[str]) -> list[str]:
@@ -63,44 +51,49 @@ class _Embedding(NamedTuple):
 
 
 def write_embedding(path: Path, ids: Sequence[Any], parts: Iterable[np.ndarray], run: str = "") -> None:
-    """From runs of rows, one at a time. `run` is the model's digest, which a CSV has no place for."""
+    """From runs of rows, one at a time. `run` is the model's digest."""
     first = next(parts := iter(parts))
-    with staged(path) as draft:
-        _WRITERS[path.suffix.lower()](
-            draft, _Embedding(list(map(str, ids)), first.shape[1], chain([first], parts), run)
-        )
+    _WRITERS[path.suffix.lower()](path, _Embedding(list(map(str, ids)), first.shape[1], chain([first], parts), run))
+
+
+def run_tag(run: str) -> str:
+    """The twelve digits that stand for a model's digest in a CSV."""
+    return f"{int(run, 16) % 10**12:012}"
 
 
 def is_embedding(path: Path) -> bool:
     """Whether `embed` wrote it."""
     ending = path.suffix.lower()
-    if ending not in EMBEDDING_ENDINGS or not path.is_file():
+    if ending not in _WRITERS or not path.is_file():
         return False
-    with reading(path, f"a {ending} file"):
+    with reading(path, f"a {ending} file"), path.open("rb") as file:
         if ending == ".parquet":
-            names = parquet(path).read_schema(path).names
-            return names[:2] == ["id", "z0"]
-        with path.open("rb") as file:
-            return ending == ".npz" or bool(re.match(rb"id,z0\b", file.read(6)))
+            return parquet(path).read_schema(file).names[:2] == ["id", "z0"]
+        return ending == ".npz" or bool(re.match(rb"id,z0\b", file.read(6)))
 
 
 def read_embedding(path: str | Path) -> pd.DataFrame:
     """A file that `embed` wrote, indexed by the ids as they were in the input."""
-    path = Path(path).expanduser()
-    with reading(path, "an embedding"):
+    path = Path(path)
+    with reading(path, "an embedding"), real_path(path).open("rb") as file:
         if path.suffix.lower() == ".npz":
-            with np.load(path) as arrays:
+            with np.load(file) as arrays:
                 ids, values, run = arrays["ids"], arrays["embeddings"], arrays.zip.comment.decode()
             frame = pd.DataFrame(values, pd.Index(ids, name="id"), _headings(values.shape[1]), copy=False)
             frame.attrs["run"] = run
             return frame
         if path.suffix.lower() == ".parquet":
-            table = parquet(path).read_table(path)
+            table = parquet(path).read_table(file)
             frame = table.to_pandas().set_index("id")
             frame.attrs["run"] = (table.schema.metadata or {}).get(b"run", b"").decode()
             return frame
-        frame = pd.read_csv(path, converters={"id": lambda text: text[bool(text[:1] == "'" and FORMULA.match(text)) :]})
-        return frame.set_index("id").astype(np.float32)
+        first = pd.read_csv(file, nrows=1, usecols=[1], dtype=str, na_filter=False)
+        tagged = TAGGED.fullmatch("".join(first.iloc[:, 0]))
+        file.seek(0)
+        frame = pd.read_csv(file, converters={"id": lambda text: text[bool(text[:1] == "'" and FORMULA.match(text)) :]})
+        frame = frame.set_index("id").astype(np.float32)
+        frame.attrs["run"] = tagged[1] if tagged else ""
+        return frame
 
 
 def _headings(width: int) -> list[str]:
@@ -124,9 +117,18 @@ def _write_csv(path: Path, embedding: _Embedding) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(",".join(["id", *_headings(embedding.width)]) + "\n")
         quoted = csv.writer(file, lineterminator="", quoting=csv.QUOTE_ALL)
-        for id_, row in zip(_as_text(embedding.ids), chain.from_iterable(embedding.parts), strict=True):
+        rows = zip(_as_text(embedding.ids), chain.from_iterable(embedding.parts), strict=True)
+        for number, (id_, row) in enumerate(rows):
             quoted.writerow([id_])
-            file.write(numbers % tuple(row.tolist()))
+            line = numbers % tuple(row.tolist())
+            if number == 0 and embedding.run and np.isfinite(row[0]):
+                line = re.sub(r"[^,\n]+", _tagged(float(row[0]), embedding.run), line, count=1)
+            file.write(line)
+
+
+def _tagged(value: float, run: str) -> str:
+    digits, exponent = f"{value:.8e}".split("e")
+    return f"{digits}{'0' * 10}{run_tag(run)}e{exponent if value else '-99'}"  # a zero must stay a zero
 
 
 def _write_parquet(path: Path, embedding: _Embedding) -> None:
@@ -135,7 +137,8 @@ def _write_parquet(path: Path, embedding: _Embedding) -> None:
     fields = {"id": pyarrow.string(), **dict.fromkeys(_headings(embedding.width), pyarrow.float32())}
     schema, start = pyarrow.schema(fields, {"run": embedding.run}), 0
     # Neither would shrink such numbers, and both take time.
-    with pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=False, write_statistics=False) as writer:
+    options = {"use_dictionary": False, "write_statistics": False}
+    with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema, **options) as writer:
         for part in embedding.parts:
             writer.write(pyarrow.table([embedding.ids[start : start + len(part)], *part.T.copy()], schema=schema))
             start += len(part)

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -11,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from manyview import __version__
-from manyview.core.errors import InputError, examples, reading, unknown
-from manyview.core.files import cache_folder, digest, staged
+from manyview.core.errors import InputError, examples, note, reading, unknown
+from manyview.core.files import cache_folder, digest, real_path, staged
 from manyview.core.neighbours import nearest
 from manyview.core.samples import Samples, note_skipped
 from manyview.data import files_of, stamps
@@ -28,6 +29,7 @@ METRICS = ("cosine", "l1")
 class Index:
     ids: np.ndarray  # as text
     embedding: np.ndarray
+    is_anonymous: bool = False  # whether it was given, and does not say which run made it
 
     def rows_of(self, query: Any) -> np.ndarray:
         """None, unless the query is one of the ids."""
@@ -51,6 +53,9 @@ class Searcher:
     @classmethod
     def saved(cls, run: Path, model: Callable[[], "Model"]) -> Self:
         config = folder.read_config(run)
+        if config["format_version"] == 1:  # its digest leaves out the preprocessing
+            return cls.of(model())
+        folder.check_checksums(run, config)
         with reading(run, "a run", folder.DAMAGED):
             return cls(config["digest"], config["width"], config["recipe"]["data"], model)
 
@@ -72,6 +77,11 @@ class Searcher:
             queries, own = Index(index.ids[rows], index.embedding[rows]), rows
         else:
             queries, own = self._queries(data, query, source, index), None
+            if index.is_anonymous:
+                raise InputError(
+                    "That embedding does not say which run made it, so it can be searched only by its own ids. "
+                    "Give the data itself, or embed it anew and leave the file as it is."
+                )
         if not (count := min(count, len(index.ids) - (own is not None))):
             raise InputError("The data holds no other sample than the query. Give more.")
         distances, found = nearest(index.embedding, queries.embedding, count, metric, own)
@@ -118,21 +128,24 @@ class Searcher:
             return self._cached(paths, view) if paths else self._embedded(data, view)
         if view:
             raise InputError("A stored embedding is of all the views. To search one view, give the data itself.")
-        if given.shape[1] != self.width or given.attrs.get("run") not in (None, "", self.digest):
+        run = given.attrs.get("run")
+        names = (self.digest, outputs.run_tag(self.digest), self.digest[: -folder.VIEWS_DIGEST_LENGTH])
+        if given.shape[1] != self.width or (run and run not in names):
             raise InputError("That embedding is not this run's. Give the data itself, or embed it anew.")
-        return Index(given.index.to_numpy(str), given.to_numpy(np.float32))
+        return Index(given.index.to_numpy(str), given.to_numpy(np.float32), is_anonymous=not run)
 
     def _cached(self, paths: list[Path], view: str | None) -> Index:
         """There is one entry for each set of paths and view. Another model, or any changed file, replaces it."""
-        entry = cache_folder("embeddings") / digest([str(path.resolve()) for path in paths], view)
+        name = digest([str(real_path(path)) for path in paths], view) + ".npz"
         stamp = digest(__version__, self.digest, json.dumps(self.settings), stamps(paths))
-        ids, embedding = entry / f"{stamp}.ids.npy", entry / f"{stamp}.npy"
-        if ids.exists() and embedding.exists():
-            return Index(np.load(ids), np.load(embedding, mmap_mode="r"))
+        # An entry that is missing or damaged is made anew. The zip format has a checksum for each array.
+        with suppress(Exception), (cache_folder("embeddings") / name).open("rb") as file, np.load(file) as kept:
+            if kept["stamp"] == stamp:
+                return Index(kept["ids"], kept["embedding"])
         index = self._embedded(paths, view)
-        for outdated in entry.glob("*.npy"):
-            outdated.unlink(missing_ok=True)
-        for path, array in ((ids, index.ids), (embedding, index.embedding)):
-            with staged(path) as draft:
-                np.save(draft, array)
+        try:
+            with staged(cache_folder("embeddings") / name) as draft:
+                np.savez(draft, stamp=stamp, ids=index.ids, embedding=index.embedding)
+        except (OSError, InputError) as error:
+            note(f"The embedding could not be kept for the next search. {error}")
         return index

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from manyview import __version__
 from manyview.core.errors import InputError, note, reading
-from manyview.core.files import staged
+from manyview.core.files import digest, staged
 from manyview.core.hardware import choose_device
 from manyview.core.randomness import seeded
-from manyview.core.tensor_files import read_tensors, write_tensors
+from manyview.core.tensor_files import checksum, read_tensors, write_tensors
 from manyview.data import kind_named
 from manyview.runs.folder import (
     CHECKPOINT,
@@ -24,13 +24,18 @@ from manyview.runs.folder import (
     INCOMING,
     METRICS,
     STATE,
+    VIEWS_DIGEST_LENGTH,
     WEIGHTS,
+    check_checksums,
     check_free,
+    check_one_run,
+    checksums,
     read_config,
     read_file,
+    read_log,
     tidy,
 )
-from manyview.runs.model import Model, under
+from manyview.runs.model import LEARNED, Model, under
 from manyview.runs.recipe import Recipe
 from manyview.training.loop import History
 
@@ -65,10 +70,10 @@ def save(model: Model, folder: Path, overwrite: bool = False, request: Mapping[s
     tidy(folder)
     with staged(folder / INCOMING if folder.exists() else folder) as draft:
         draft.mkdir()
-        (draft / CONFIG).write_text(json.dumps(config, indent=1) + "\n")
         (draft / METRICS).write_text("".join(json.dumps(record) + "\n" for record in model.history.log))
         write_tensors(weights, draft / WEIGHTS)
         write_tensors(model.training_state, draft / STATE)
+        (draft / CONFIG).write_text(json.dumps(config | {"checksums": checksums(draft)}, indent=1) + "\n")
     tidy(folder)
 
 
@@ -77,8 +82,12 @@ def load(folder: Path, device: str = "auto", layer: str | None = None) -> Model:
     if (folder / CHECKPOINT).exists() and not (folder / INCOMING).exists():
         note(f"{folder}: the run that is to replace this one has not finished, so the earlier one is opened.")
     weights, state = (read_file(folder, name, read_tensors) for name in (WEIGHTS, STATE))
-    log = read_file(folder, METRICS, lambda file: list(map(json.loads, file.read_text().splitlines())))
+    log = read_log(folder)
     with reading(folder, "a run", DAMAGED):
+        if config["format_version"] > 1:
+            check_checksums(folder, config)
+        else:
+            check_one_run(folder, _own_in_format_1(config, weights, state, log))
         recipe = recipe_of(config)
         if layer is not None:
             if not hasattr(recipe.encoder, "layer"):
@@ -90,4 +99,30 @@ def load(folder: Path, device: str = "auto", layer: str | None = None) -> Model:
             encoders = recipe.build_encoders(views.shapes)
         nn.ModuleList(encoders).to(target).eval().load_state_dict(under("encoders.", weights))
         history = History(config["steps"], config["converged"], log)
-        return Model(recipe, views, encoders, config["seed"], history, state, config["trained_on"], config["interface"])
+        model = Model(
+            recipe, views, encoders, config["seed"], history, state, config["trained_on"], config["interface"]
+        )
+        if config["format_version"] > 1:  # as saved, so that new settings in a later version do not change it
+            model.views_digest = config["digest"][-VIEWS_DIGEST_LENGTH:]
+        return model
+
+
+def _own_in_format_1(
+    config: Mapping[str, Any], weights: dict[str, Tensor], state: dict[str, Tensor], log: list[dict[str, float]]
+) -> dict[str, bool]:
+    """Which files agree with a run.json that has a checksum of the encoders alone, but says what was trained."""
+    recipe, encoders = config["recipe"], under("encoders.", weights)
+    terms = {name.split(".")[0] for name in under("term_state.", state)}
+    slots = under("optimizer_state.", state)
+    counts = [int(count) for name, count in slots.items() if ".count" in name]
+    shapes = {tensor.shape for tensor in (*encoders.values(), *under("term_state.", state).values())}
+    layers, numbers = (recipe["encoder"].get("layer"), "high", "low"), checksum(encoders)
+    are_own_weights = config["digest"] in [digest(layer, numbers) for layer in layers]
+    return {
+        WEIGHTS: are_own_weights,
+        STATE: terms <= recipe["terms"].keys()
+        and (LEARNED in state) == (config["method"] in ("classify", "detect"))
+        and max(counts, default=config["steps"]) == config["steps"]
+        and (not are_own_weights or all(slot.shape in shapes for slot in slots.values() if slot.ndim)),
+        METRICS: (log[-1]["step"] if log else 0) == config["steps"],
+    }

@@ -19,6 +19,7 @@ from manyview.runs.building import Setup
 from manyview.runs.labels import attach_labels, with_labels
 from manyview.runs.model import Model, read_samples
 from manyview.runs.recipe import Recipe
+from manyview.runs.replacing import Output
 from manyview.studies.few_labels import drawn, nearest_scores, share_of
 from manyview.studies.study import BASELINE, UNTRAINED, Study, Trial
 from manyview.training.loop import seconds_per_step
@@ -36,6 +37,7 @@ class Bench:
     label_columns: list[str] = field(default_factory=list)
     fit_on: Any = None
     device: str = "auto"
+    overwrite: bool = False  # whether a picture that the user has changed may be replaced
 
     def __post_init__(self) -> None:
         self.kind = kinds.kind_of(self.data, self.study.settings)
@@ -130,7 +132,8 @@ class Bench:
         if self.study.plots and model.history.steps and not model.seed:
             analysis = Analysis(model, samples)
             for name, options in self.study.plots.items():
-                getattr(plots, name)(analysis, **options).savefig(out.with_name(f"{out.name}-{name}.png"), dpi=150)
+                with Output(out.with_name(f"{out.name}-{name}.png"), "compare", self.overwrite).writing() as draft:
+                    getattr(plots, name)(analysis, **options).savefig(draft, dpi=150)
 
     def _finetuned_scores(self, model: scoring.Embedder, trial: Trial, protocol: scoring.Protocol) -> dict[str, float]:
         if self.test is None and protocol.samples.held_out is None:

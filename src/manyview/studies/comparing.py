@@ -18,11 +18,12 @@ import pandas as pd
 
 from manyview import data as kinds
 from manyview.core.errors import InputError, InputWarning, note
-from manyview.core.files import check_writable, digest, staged
+from manyview.core.files import DRAFT_PREFIX, check_writable, digest, staged
 from manyview.core.settings import check
 from manyview.runs import budget, outputs
 from manyview.runs.controls import WIDEST
 from manyview.runs.recipe import Recipe
+from manyview.runs.replacing import Output, is_output_of
 from manyview.studies import summary
 from manyview.studies.bench import Bench
 from manyview.studies.study import BASELINE, UNTRAINED, Study, Trial
@@ -39,6 +40,7 @@ def compare(
     seeds: int = 1,
     test: Any = None,
     out: str | Path | None = None,
+    overwrite: bool = False,
     device: str = "auto",
     verbose: bool = True,
     **options: Any,
@@ -51,6 +53,7 @@ def compare(
         sweep: Values to try for settings, such as {"training.rate": [0.001, 0.01]}. Every combination is run.
         seeds: How many, from 0.
         out: A folder that keeps each finished run, so that calling again goes on where it stopped.
+        overwrite: Whether to replace a table or picture in `out` that has been changed since it was written.
         options: `minutes` or `epochs` for each run, `recipe`, `settings`, `task` and `split`.
 
     Returns:
@@ -58,13 +61,18 @@ def compare(
     """
     swept = {key: [np.asarray(value).tolist() for value in values] for key, values in (sweep or {}).items()}
     study = check(Study, {"methods": list(methods), "sweep": swept, "seeds": seeds, **options}, "compare")
-    return run(Bench(study, data, test, labels, device=device), Path(out).expanduser() if out else None, verbose)
+    bench = Bench(study, data, test, labels, device=device)
+    return run(bench, Path(out).expanduser() if out else None, verbose, overwrite)
 
 
-def run(bench: Bench, out: Path | None, verbose: bool) -> pd.DataFrame:
+def run(bench: Bench, out: Path | None, verbose: bool, overwrite: bool = False) -> pd.DataFrame:
     trials, records = plan(bench), list[dict[str, Any]]()
     if out:
         _claim(out)
+        inputs = [path for source in (bench.data, bench.test, bench.labels) for path in kinds.files_of(source) or ()]
+        results = Output(out / "results.csv", "compare", overwrite, inputs)
+        picture = Output(out / "sweep.png", "compare", overwrite, inputs) if bench.study.sweep else None
+        bench.overwrite = overwrite
     log = _Log(bench, out, verbose)
     for trial, recipe in trials:
         records.append(log.result(trial, recipe, 0))
@@ -81,11 +89,14 @@ def run(bench: Bench, out: Path | None, verbose: bool) -> pd.DataFrame:
         raise InputError(records[0]["error"])
     table = summary.summarise(records, list(bench.study.sweep))
     if out:
-        outputs.write_table(out / "results.csv", table)
-        if bench.study.sweep:
-            summary.sweep(table).savefig(out / "sweep.png", dpi=150)
-        else:
-            (out / "sweep.png").unlink(missing_ok=True)  # it would be an earlier comparison's
+        with results.writing() as draft:
+            outputs.write_table(draft, table)
+        if picture:
+            with picture.writing() as draft:
+                summary.sweep(table).savefig(draft, dpi=150)
+        elif is_output_of("compare", out / "sweep.png"):
+            (out / "sweep.png").unlink()  # it is an earlier comparison's
+        _mark(out)
     return table
 
 
@@ -134,11 +145,19 @@ def estimate(bench: Bench) -> timedelta:
 
 
 def _claim(out: Path) -> None:
-    if out.exists() and not (out.is_dir() and ((out / MARKER).exists() or not any(out.iterdir()))):
+    if out.exists() and not (
+        out.is_dir()
+        and ((out / MARKER).exists() or all(entry.name.startswith(DRAFT_PREFIX) for entry in out.iterdir()))
+    ):
         raise InputError(f"{out}: is not empty, and is not a comparison. Choose a new or empty folder.")
     check_writable(out)
-    out.mkdir(parents=True, exist_ok=True)
-    (out / MARKER).write_text('{"format_version": 1}\n')
+    if not (out / MARKER).exists():  # an old marker stays until its results, which have no receipts, are replaced
+        _mark(out)
+
+
+def _mark(out: Path) -> None:
+    with staged(out / MARKER) as draft:
+        draft.write_text('{"format_version": 2}\n')
 
 
 class _Log:
@@ -166,6 +185,8 @@ class _Log:
         try:
             with warnings.catch_warnings(action="ignore" if trial.seed else "once", category=InputWarning):
                 record |= self.bench.run(trial, recipe, width, self.out and self.out / name)
+        except OSError:  # such as a full disk, which is no failure of the method
+            raise
         except Exception as error:  # one method's failure must not lose the others
             record["error"] = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             note(f"{trial.method} failed: {record['error']}")

@@ -72,6 +72,7 @@ def reproduce(
     data: str | Path,
     *,
     out: str | Path | None = None,
+    overwrite: bool = False,
     device: str = "auto",
     only_estimate: bool = False,
     verbose: bool = True,
@@ -93,7 +94,9 @@ def reproduce(
     tables, budget = {}, SHORT if changes.keys() - {"methods"} else "the paper's settings"
     for title, (part, bench) in () if only_estimate else benches.items():
         number = experiment.parts.index(part)
-        table = comparing.run(bench, Path(out, f"{name}-{number}-{part.set}").expanduser() if out else None, verbose)
+        table = comparing.run(
+            bench, Path(out, f"{name}-{number}-{part.set}").expanduser() if out else None, verbose, overwrite
+        )
         cells = [tuple(map(summary.as_cell, point.values())) for point in bench.study.points()]
         figures = {
             (method, *cell): value

@@ -7,6 +7,7 @@ from typing import Any
 from manyview import data, recipes
 from manyview.core.contracts import Job
 from manyview.core.errors import InputError, unknown
+from manyview.core.files import real_path
 from manyview.core.hardware import choose_device
 from manyview.core.samples import Samples, note_skipped
 from manyview.runs import fitting
@@ -30,7 +31,7 @@ def classes_of(model: Model) -> list[str]:
 
 
 def check_apart(start: Path, out: Path) -> None:
-    if out.expanduser().resolve() == start.expanduser().resolve():
+    if real_path(out) == real_path(start):
         raise InputError(f"{out}: is the run to start from, and would be lost. Choose another name for --out.")
 
 
