@@ -91,8 +91,8 @@ def test_a_crop_and_a_flip_apply_to_the_flow(tmp_path):
 def test_a_long_clip_is_sampled_at_the_right_times(tmp_path, monkeypatch, name):
     frames = [np.full((16, 16, 3), number // 10, np.uint8) for number in range(2500)]
     clip, decoded = write_clip(tmp_path / name, frames, qp="0", g="25"), []
-    timed = decoding._timed
-    monkeypatch.setattr(decoding, "_timed", lambda *given: (decoded.append(1) or item for item in timed(*given)))
+    timed = decoding._decoded
+    monkeypatch.setattr(decoding, "_decoded", lambda *given: (decoded.append(1) or item for item in timed(*given)))
     found = decoding.read_frames(str(clip), Sampling(16, 4, 2, 12.5))[0]
     assert found[:, 0].mean((1, 2, 3)) == pytest.approx([31, 94, 156, 218], abs=4)
     assert len(decoded) < 200

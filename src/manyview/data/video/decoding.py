@@ -1,6 +1,12 @@
-"""The frames that a clip shows at chosen times, without decoding the rest of a long one."""
+"""The frames that a clip shows at chosen times, without decoding the rest of a long one.
+
+Nothing here seeks, because in MPEG streams and FLV a seek lands late or nowhere. Packets are read in order, which is
+quick, and only those that a chosen frame depends on are decoded.
+"""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import av
@@ -9,23 +15,34 @@ import numpy as np
 
 from manyview.core.errors import InputError
 from manyview.data.video.settings import Sampling
+from manyview.data.video.timeline import Timeline, read_timeline
 
 MOST_FRAME_PIXELS = 8192 * 8192
-MOST_FRAMES = 10_000_000
-SEEK_FROM_SECONDS = 2.0
+MOST_B_FRAMES = 16  # in a row
 # A playlist may pose as a clip, and would have FFmpeg open other files or addresses.
 FORMATS = "mov,mp4,avi,matroska,webm,mpeg,mpegts,mpegvideo,asf,flv"
 
 
-def moment_times(duration: float, interval: float, sampling: Sampling) -> np.ndarray:
-    """(moments, fields + 1) seconds. In a clip shorter than a moment, the last frame stays."""
-    offsets = np.arange(sampling.fields + 1) * interval
-    starts = (np.arange(sampling.moments) + 0.5) / sampling.moments * max(0, duration - offsets[-1])
-    return starts[:, None] + offsets
-
-
 def read_frames(path: str, sampling: Sampling) -> tuple[np.ndarray, float]:
     """Upright central squares in RGB, (moments, fields + 1, size, size, 3), and the seconds between them."""
+    with _opened(path) as (container, stream):
+        timeline = read_timeline(container, stream)
+    # A whole number of the clip's own frames, or some steps would be longer than others, or nothing.
+    stride = max(1, round(round(timeline.rate / sampling.frame_rate, 3)))
+    shown, offsets = np.unique(timeline.times[timeline.times >= 0]), np.arange(sampling.fields + 1) * stride
+    starts = (2 * np.arange(sampling.moments) + 1) * max(0, shown[-1] - offsets[-1]) // (2 * sampling.moments)
+    # Where frames were dropped, and in a clip shorter than a moment, the latest frame stays.
+    times = shown[shown.searchsorted(starts[:, None] + offsets, "right") - 1]
+    wanted, places = np.unique(times, return_inverse=True)
+    squares = _squares_at(path, timeline, wanted, sampling.size, skip=True)
+    squares = squares or _squares_at(path, timeline, wanted, sampling.size, skip=False)
+    if not squares:
+        raise ValueError("no frame can be decoded")
+    return np.stack(squares)[places.reshape(times.shape)], stride / timeline.rate
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[tuple[Any, Any]]:
     with av.open(f"file:{path}", options={"format_whitelist": FORMATS}) as container:
         if not container.streams.video:
             raise ValueError("no video in it")
@@ -34,74 +51,56 @@ def read_frames(path: str, sampling: Sampling) -> tuple[np.ndarray, float]:
         if stream.cctx.width * stream.cctx.height > MOST_FRAME_PIXELS:
             raise InputError(f"{path}: its frames have more than {MOST_FRAME_PIXELS:,} pixels. Shrink or remove it.")
         stream.cctx.thread_count = 1  # each core has a clip of its own
-        first, last = _extent(container, stream)
-        # A whole number of the clip's own frames, or some steps would be longer than others, or nothing.
-        rate = float(stream.average_rate or stream.guessed_rate or sampling.frame_rate)
-        if stream.frames > MOST_FRAMES or (not stream.frames and (last - first) * min(rate, 240) > MOST_FRAMES):
-            raise InputError(f"{path}: has more than {MOST_FRAMES:,} frames. Cut it into clips, or remove it.")
-        interval = max(1, round(rate / sampling.frame_rate)) / rate
-        times = first + moment_times(last - first, interval, sampling)
-        wanted, places = np.unique(times, return_inverse=True)
-        squares, previous = list[np.ndarray](), None
-        for frame in _frames_at(container, stream, wanted):
-            squares.append(squares[-1] if frame is previous else _square(frame, stream, sampling.size))
-            previous = frame
-    return np.stack(squares)[places.reshape(times.shape)], interval
+        yield container, stream
 
 
-def _extent(container: Any, stream: Any) -> tuple[float, float]:
-    """The times of the first and last frames. Headers may lack them, or count a longer sound track."""
-    first = float((stream.start_time or 0) * stream.time_base)
-    if stream.duration and stream.guessed_rate:
-        return first, first + float(stream.duration * stream.time_base - 1 / stream.guessed_rate)
-    if container.duration:
-        container.seek(int(container.duration / av.time_base / stream.time_base), stream=stream)
-    stamps = [packet.pts for packet in container.demux(stream) if packet.pts is not None]
-    container.seek(stream.start_time or 0, stream=stream)
-    last = float(max(stamps, default=0) * stream.time_base)
-    if len(container.streams) == 1 and last - first < 0.8 * (container.duration or 0) / av.time_base - first - 0.5:
-        raise ValueError("the file ends early")
-    return first, last
+def _squares_at(path: str, timeline: Timeline, wanted: np.ndarray, size: int, skip: bool) -> list[np.ndarray]:
+    """The latest frame at each of the rising times, or none at all if skipping lost one.
+
+    Some files mark frames as key frames although decoding cannot start at them.
+    """
+    needed = _needed_packets(timeline, wanted) if skip else np.arange(len(timeline.times)) >= timeline.keys[0]
+    squares, latest_time, latest = list[np.ndarray](), -np.inf, None
+    with _opened(path) as (container, stream):
+        for time, frame in chain(_decoded(container, stream, timeline, needed), [(np.inf, None)]):
+            for due in wanted[len(squares) : wanted.searchsorted(time, "right")]:
+                # The second field of an interlaced frame may have a packet and a time, but has no frame of its own.
+                if not (latest or frame) or (skip and due < time and due > latest_time + 1):
+                    return []
+                squares.append(_square(frame if due == time else latest or frame, stream, size))
+            if len(squares) == len(wanted):
+                break
+            latest_time, latest = time, frame
+    return squares
 
 
-def _frames_at(container: Any, stream: Any, times: np.ndarray) -> Iterator[Any]:
-    """For each of the rising times, the latest frame that is due within half a millisecond."""
-    frames = _timed(container, stream)
-    current, ahead = next(frames, None), next(frames, None)
-    if current is None:
-        raise ValueError("no frame can be decoded")
-    for time in times:
-        if ahead and time - ahead[0] > SEEK_FROM_SECONDS and _key_frame_between(stream, ahead[0], time):
-            container.seek(int(time / stream.time_base), stream=stream)
-            frames = _timed(container, stream)
-            current, ahead = next(frames, current), next(frames, None)
-        while ahead and ahead[0] <= time + 5e-4:
-            current, ahead = ahead, next(frames, None)
-        if ahead is None and time - current[0] > max(1, 0.1 * times[-1]) and _is_cut_short(stream, current[0]):
-            raise ValueError("the file ends early")
-        yield current[1]
+def _needed_packets(timeline: Timeline, wanted: np.ndarray) -> np.ndarray:
+    """For each packet, whether it lies between a wanted frame and the key frame that is shown before it."""
+    needed, keys = np.zeros(len(timeline.times), bool), timeline.keys
+    # Without display times, a frame may be stored this far from its place in the order of display.
+    margin = MOST_B_FRAMES if timeline.delay else 0
+    for time in wanted:
+        number = int(np.argmax(timeline.times == time))
+        earlier = keys[(keys <= number - margin) & (timeline.times[keys] <= time)]
+        needed[earlier.max(initial=keys[0]) : number + margin + 2] = True  # with any second field
+    return needed
 
 
-def _key_frame_between(stream: Any, start: float, stop: float) -> bool:
-    """If there is none, seeking would decode the same frames again."""
-    entries = stream.index_entries
-    number = entries.search_timestamp(int(stop / stream.time_base)) if len(entries) else -1
-    return number < 0 or entries[number].timestamp * stream.time_base > start or number == len(entries) - 1 == 0
-
-
-def _is_cut_short(stream: Any, reached: float) -> bool:
-    """And not merely holding its last frame, as a screen recording may."""
-    entries = stream.index_entries
-    return not len(entries) or entries[len(entries) - 1].timestamp * stream.time_base > reached + 0.5
-
-
-def _timed(container: Any, stream: Any) -> Iterator[tuple[float, Any]]:
-    """Frames come in their order of showing, though AVI, whose rate is constant, stamps them in the order stored."""
-    time, step = -np.inf, 1 / float(stream.guessed_rate or 25)
-    for frame in container.decode(stream):
-        counted = frame.time is None or (container.format.name == "avi" and time >= 0)
-        time = max(0, time + step) if counted else max(time, frame.time)
-        yield time, frame
+def _decoded(container: Any, stream: Any, timeline: Timeline, needed: np.ndarray) -> Iterator[tuple[int, Any]]:
+    """The frames of the needed packets with their times, in the order of display."""
+    place, has_key_frame = -1, True
+    packets = filter(lambda packet: packet.size, container.demux(stream))
+    for number, (packet, is_needed, is_next_needed) in enumerate(zip(packets, needed, np.append(needed[1:], False), strict=False)):
+        if not is_needed:
+            continue
+        packet.pts = number  # the decoder hands it on to the packet's frame
+        for frame in stream.decode(packet) + ([] if is_next_needed else stream.decode(None)):
+            place = frame.pts if timeline.delay is None else max(place + 1, number - timeline.delay)
+            if has_key_frame := has_key_frame or frame.key_frame:
+                yield timeline.times[min(place, len(needed) - 1)], frame
+        if not is_next_needed:
+            stream.cctx.flush_buffers()
+            has_key_frame = False
 
 
 def _square(frame: Any, stream: Any, size: int) -> np.ndarray:
@@ -110,4 +109,14 @@ def _square(frame: Any, stream: Any, size: int) -> np.ndarray:
     # FFmpeg's scaler is quick, and takes any pixel format. At twice the size it leaves the colours sharp.
     twice = frame.to_ndarray(width=2 * width, height=2 * height, format="rgb24", interpolation="AREA", threads=1)
     square = twice[height - size : height + size, width - size : width + size]
-    return np.rot90(cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA), round(frame.rotation / 90))
+    return _upright(cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA), frame)
+
+
+def _upright(square: np.ndarray, frame: Any) -> np.ndarray:
+    """A display matrix shows the pixel (x, y) at (a x + c y, b x + d y), which may turn and mirror the frame."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return square
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    if abs(b) > abs(a):
+        square, a, d = square.swapaxes(0, 1), c, b
+    return square[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]

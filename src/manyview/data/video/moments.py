@@ -1,6 +1,8 @@
 """A clip as a few moments, each with a frame, a nearby frame and flow, kept in a cache of the user's."""
 
 import os
+import zlib
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from manyview.core.files import digest, staged
 from manyview.data.video.decoding import read_frames
 from manyview.data.video.settings import Sampling
 
-VERSION = 1  # of what is cached
+VERSION = 2  # raise it when a clip would give other moments, so that older entries are not used
 
 
 def entry_for(path: str, sampling: Sampling, folder: Path) -> Path:
@@ -22,10 +24,25 @@ def entry_for(path: str, sampling: Sampling, folder: Path) -> Path:
 
 
 def store(moments: np.ndarray, entry: Path) -> None:
+    """Write an entry: a .npy file with a checksum at its end. Raises OSError if the cache is full or read-only."""
     for outdated in set(entry.parent.glob("*.npy")) - {entry}:
         outdated.unlink(missing_ok=True)
     with staged(entry) as draft:
         np.save(draft, moments)
+        with draft.open("ab") as file:
+            file.write(_checksum(draft.read_bytes()))
+
+
+def is_intact(entry: Path) -> bool:
+    """Return whether the entry exists and still holds what `store` wrote."""
+    with suppress(OSError):
+        content = memoryview(entry.read_bytes())
+        return len(content) > 4 and content[-4:] == _checksum(content[:-4])
+    return False
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
 
 
 def compute(path: str, sampling: Sampling) -> np.ndarray:

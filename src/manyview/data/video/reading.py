@@ -1,7 +1,10 @@
 """A folder of clips, and perhaps its split files, as cached moments."""
 
+import errno
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,8 +12,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from manyview.core.errors import InputError, optional, or_cause
+from manyview.core.errors import InputError, note, optional, or_cause, reading
 from manyview.core.files import cache_folder
+from manyview.core.memory import require_memory
 from manyview.core.parallel import in_chunks
 from manyview.core.processes import from_each
 from manyview.core.samples import Samples
@@ -23,19 +27,27 @@ from manyview.data.video.settings import Sampling, Settings
 @dataclass
 class Clips(Samples):
     schema: Sampling
-    entries: list[str]  # each clip's file in the cache
+    entries: list[str | np.ndarray]  # each clip's file in the cache, or its moments if that could not be written
+
+    def moments(self, row: int) -> np.ndarray:
+        """Return the moments of the clip at this position. Raises InputError if its file was lost meanwhile."""
+        if isinstance(entry := self.entries[row], np.ndarray):
+            return entry
+        with reading(entry, "a cached clip", "Run the command again, and it will be made anew."):
+            return np.load(entry, mmap_mode="r")
 
     def arrays(self) -> Iterable[np.ndarray]:
-        return map(np.load, self.entries)
+        return map(self.moments, range(len(self.entries)))
 
     def identity(self, row: int) -> bytes:
-        return Path(self.entries[row]).read_bytes()
+        np.save(file := BytesIO(), self.moments(row))  # with its header, as fine-tuned runs remember it
+        return file.getvalue()
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         return {"entries": [self.entries[row] for row in rows]}
 
     def picture(self, row: int) -> Image.Image:
-        frames = np.load(self.entries[row], mmap_mode="r")["frame"]
+        frames = self.moments(row)["frame"]
         return Image.fromarray(frames[len(frames) // 2].transpose(1, 2, 0))
 
 
@@ -68,7 +80,7 @@ def _clips_in(given: Path, files: list[str], endings: list[str]) -> list[str]:
     raise InputError(f"{given}: no clips here. Give a folder of {', '.join(sorted(VIDEO_ENDINGS))} files.")
 
 
-def _cached(files: list[str], sampling: Sampling) -> tuple[list[str], dict[int, str]]:
+def _cached(files: list[str], sampling: Sampling) -> tuple[list[str | np.ndarray], dict[int, str]]:
     """The entries of the clips that can be read, and the cause for each that cannot."""
     for module in ("av", "cv2"):
         optional(module, "video", "Reading video", package="av opencv-python-headless")
@@ -80,7 +92,8 @@ def _cached(files: list[str], sampling: Sampling) -> tuple[list[str], dict[int, 
             entries[number] = moments.entry_for(file, sampling, folder)
         except OSError as error:  # a link that leads nowhere
             failures[number] = str(error.strerror)
-    lacking = sorted(set().union(*from_each([number for number, entry in entries.items() if not entry.exists()])))
+    lacking_here = {number for number, entry in entries.items() if not moments.is_intact(entry)}
+    lacking, in_memory = sorted(set().union(*from_each(lacking_here))), dict[int, np.ndarray]()
 
     def compute(place: range) -> np.ndarray | str:
         return or_cause(lambda file: moments.compute(file, sampling), files[lacking[place.start]])
@@ -89,6 +102,16 @@ def _cached(files: list[str], sampling: Sampling) -> tuple[list[str], dict[int, 
     for number, found in zip(lacking, in_chunks(compute, len(lacking), 1, "threads"), strict=True):
         if isinstance(found, str):
             failures[number] = found
-        elif not entries[number].exists():
-            moments.store(found, entries[number])
-    return [str(entry) for number, entry in entries.items() if number not in failures], failures
+        elif number in lacking_here:
+            try:
+                moments.store(found, entries[number])
+            except OSError as error:
+                if not in_memory:
+                    problem = f"{folder}: the cache cannot be written ({os.strerror(error.errno or errno.ENOSPC)})"
+                    remedy = "Make room there, or set MANYVIEW_CACHE to another folder."
+                    needed = found.nbytes * sum(later >= number for later in lacking)
+                    require_memory(needed, f"{problem}, and holding the clips", remedy)
+                    note(f"{problem}, so the clips are held in memory and will be decoded again next time. {remedy}")
+                in_memory[number] = found
+    usable = [number for number in entries if number not in failures]
+    return [in_memory.get(number, str(entries[number])) for number in usable], failures

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, primed
-from manyview.core.errors import InputError, reading
+from manyview.core.errors import InputError
 from manyview.data._maps import EMBED_PIXELS, OVERVIEW_PIXELS, MapViews
 from manyview.data.images.augment import Windows, jitter_colours
 from manyview.data.images.colour import COLOUR_VIEWS
@@ -37,7 +37,7 @@ class VideoViews(MapViews):
         return views, views.source(samples, settings, job)
 
     def source(self, samples: Clips, settings: Settings | None, job: Job) -> Source:
-        return Moments(self, samples.entries, settings or Settings(), job)
+        return Moments(self, samples, settings or Settings(), job)
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
@@ -80,21 +80,20 @@ def show(name: str, values: Tensor) -> Tensor:
 
 
 class Moments(Source):
-    def __init__(self, views: VideoViews, entries: list[str], settings: Settings, job: Job) -> None:
-        self.views, self.entries, self.settings, self.job = views, entries, settings, job
+    def __init__(self, views: VideoViews, clips: Clips, settings: Settings, job: Job) -> None:
+        self.views, self.clips, self.settings, self.job = views, clips, settings, job
         self.kept: dict[int, np.ndarray] = {}
         self.side = round(views.schema.size * settings.crop)
         pixels = views.schema.moments * views.schema.size**2
         self.chunk_size, self.overview_size = max(1, EMBED_PIXELS // pixels), max(16, 2 * OVERVIEW_PIXELS // pixels)
 
     def __len__(self) -> int:
-        return len(self.entries)
+        return len(self.clips.entries)
 
     def _clip(self, number: int, keep: bool) -> np.ndarray:
         if number in self.kept:
             return self.kept[number]
-        with reading(self.entries[number], "a cached clip (delete it, and it will be made anew)"):
-            moments = np.load(self.entries[number], mmap_mode="r")
+        moments = self.clips.moments(number)
         if keep and (len(self.kept) + 1) * moments.nbytes <= KEPT_BYTES:
             self.kept[number] = np.array(moments)
         return moments
