@@ -13,6 +13,8 @@ from rdkit.Chem.Scaffolds import MurckoScaffold
 from manyview.core.memory import require_memory
 from manyview.core.parallel import in_chunks
 from manyview.data.graphs.descriptors import describe
+from manyview.data.graphs.parents import parent_smiles
+from manyview.data.graphs.stereo import normalise_groups, relative_groups, to_smiles
 
 MOST_ATOMS = 2000
 CHUNK = 128
@@ -20,6 +22,7 @@ CHUNK = 128
 # Each feature's getter, and its values in OGB's order. Where None ends them, it stands for any other.
 Categories = tuple[tuple[Callable[[Any], Any], Sequence[Any]], ...]
 _Chiral, _Hybrid, _Order, _Stereo = Chem.ChiralType, Chem.HybridizationType, Chem.BondType, Chem.BondStereo
+_AXES = {_Stereo.STEREOATROPCW: _Stereo.STEREOCIS, _Stereo.STEREOATROPCCW: _Stereo.STEREOTRANS}
 ATOM_FEATURES: Categories = (
     (Atom.GetAtomicNum, (*range(1, 119), None)),
     (
@@ -34,10 +37,17 @@ ATOM_FEATURES: Categories = (
     (Atom.GetIsAromatic, (False, True)),
     (Atom.IsInRing, (False, True)),
 )
+
+
+def _bond_stereo(bond: Bond) -> Any:
+    """OGB has no category for the axis of an atropisomer, so its two senses count as cis and trans."""
+    return _AXES.get(stereo := bond.GetStereo(), stereo)
+
+
 BOND_FEATURES: Categories = (
     (Bond.GetBondType, (_Order.SINGLE, _Order.DOUBLE, _Order.TRIPLE, _Order.AROMATIC, None)),
     (
-        Bond.GetStereo,
+        _bond_stereo,
         (
             _Stereo.STEREONONE,
             _Stereo.STEREOZ,
@@ -61,6 +71,7 @@ class Features(NamedTuple):
     bond_ends: np.ndarray
     fingerprints: np.ndarray
     descriptors: np.ndarray
+    parents: np.ndarray  # the SMILES of each without its counter-ions, solvents and charges
     failures: np.ndarray  # for every molecule given, the cause or ""
 
 
@@ -69,7 +80,9 @@ def featurise(smiles: Sequence[str], bits: int, descriptors: Sequence[str]) -> F
     # The chunks and their join exist side by side for a moment.
     needed = 2 * (len(smiles) * (bits + 4 * len(descriptors)) + 5 * sum(map(len, smiles)))
     require_memory(needed, f"Describing {len(smiles):,} molecules", "Fit on a part of them, and embed part by part.")
-    parts = in_chunks(lambda rows: _featurise(smiles[rows.start : rows.stop], bits, descriptors), len(smiles), CHUNK)
+    parts = in_chunks(
+        lambda rows: featurise_chunk(smiles[rows.start : rows.stop], bits, descriptors), len(smiles), CHUNK
+    )
     return Features(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -115,7 +128,9 @@ def parse(smiles: str) -> Chem.Mol:
     # A chiral tag depends on the order of the atoms, and map numbers change the canonical order.
     for atom in molecule.GetAtoms() if ":" in smiles else ():
         atom.SetAtomMapNum(0)
-    return Chem.MolFromSmiles(Chem.MolToSmiles(molecule)) or molecule
+    if "|" in smiles:
+        molecule = normalise_groups(molecule, smiles)
+    return Chem.MolFromSmiles(to_smiles(molecule)) or molecule
 
 
 def _fault(smiles: str) -> str:
@@ -127,7 +142,8 @@ def _fault(smiles: str) -> str:
     return "an impossible valence" if "Valence" in problems[0].GetType() else "an impossible aromatic ring"
 
 
-def _featurise(smiles: Sequence[str], bits: int, descriptors: Sequence[str]) -> Features:
+def featurise_chunk(smiles: Sequence[str], bits: int, descriptors: Sequence[str]) -> Features:
+    """Do as `featurise` does, in this process alone."""
     molecules, failures = [], [""] * len(smiles)
     with rdBase.BlockLogs():
         for number, text in enumerate(smiles):
@@ -135,10 +151,8 @@ def _featurise(smiles: Sequence[str], bits: int, descriptors: Sequence[str]) -> 
                 molecules.append(parse(text))
             except ValueError as error:
                 failures[number] = str(error)
-        graphs = graph_features(molecules)
-        return Features(
-            *graphs, _fingerprints(molecules, bits), describe(molecules, descriptors), np.array(failures, object)
-        )
+        numbers = (*graph_features(molecules), _fingerprints(molecules, bits), describe(molecules, descriptors))
+        return Features(*numbers, np.array(list(map(parent_smiles, molecules)), object), np.array(failures, object))
 
 
 def graph_features(molecules: Sequence[Chem.Mol]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -147,9 +161,14 @@ def graph_features(molecules: Sequence[Chem.Mol]) -> tuple[np.ndarray, np.ndarra
     atoms = [molecule.GetAtomWithIdx(n) for molecule in molecules for n in range(molecule.GetNumAtoms())]
     bonds = [molecule.GetBondWithIdx(n) for molecule in molecules for n in range(molecule.GetNumBonds())]
     ends = [array("i", map(getter, bonds)) for getter in (Bond.GetBeginAtomIdx, Bond.GetEndAtomIdx)]
+    atom_counts, atom_rows = np.fromiter(map(Chem.Mol.GetNumAtoms, molecules), int), _categories(atoms, ATOM_FEATURES)
+    # OGB has no category for a centre whose configuration is only relative, so those take its two spare chiral tags.
+    for first, molecule in zip(atom_counts.cumsum() - atom_counts, molecules, strict=True):
+        for atom in chain.from_iterable(relative_groups(molecule)):
+            atom_rows[first + atom.GetIdx(), 1] = 3 + (atom.GetChiralTag() == _Chiral.CHI_TETRAHEDRAL_CCW)
     return (
-        np.fromiter(map(Chem.Mol.GetNumAtoms, molecules), int),
-        _categories(atoms, ATOM_FEATURES),
+        atom_counts,
+        atom_rows,
         np.fromiter(map(Chem.Mol.GetNumBonds, molecules), int),
         _categories(bonds, BOND_FEATURES),
         np.stack(ends, axis=1),

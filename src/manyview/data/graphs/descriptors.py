@@ -26,7 +26,7 @@ def describe(molecules: Sequence[Chem.Mol], names: Sequence[str]) -> np.ndarray:
     for row, molecule in zip(values, molecules, strict=True):
         for column, name in enumerate(names):
             try:
-                row[column] = FUNCTIONS[name](molecule)
+                row[column] = FUNCTIONS[name](molecule) if name in FUNCTIONS else np.nan
             except (ValueError, RuntimeError, ArithmeticError):  # for elements that it has no parameters for
                 continue
     return np.where(np.isfinite(values), np.arcsinh(values), np.nan).astype(np.float32)

@@ -1,6 +1,7 @@
 """Files of molecules as frames of text, with a row for each molecule: tables, `.smi` and `.sdf`."""
 
 import re
+from collections.abc import Iterable
 from itertools import dropwhile
 from pathlib import Path
 
@@ -10,11 +11,14 @@ from manyview.core.errors import InputError, examples, note
 from manyview.data._endings import ending_of
 from manyview.data._opening import HEAD_LINES, open_text, read_parquet
 from manyview.data._workbooks import read_sheets
-from manyview.data.graphs.smiles import SMILES, SMILES_HEADING
+from manyview.data.graphs.smiles import EXTENSION, SMILES, SMILES_HEADING
 from manyview.data.tables.inputs import layout
 from manyview.data.tables.inputs.table import as_text
 
 STRUCTURE_HEADING = re.compile(r"structures?|mol(ecule)?s?|compounds?|drugs?|ligands?", re.IGNORECASE)
+# The characters of a CXSMILES extension that could be taken for separators, and private-use ones to stand for them.
+SEPARATING, STAND_INS = " |,;", "\ue000\ue001\ue002\ue003"
+HIDE, REVEAL = str.maketrans(SEPARATING, STAND_INS), str.maketrans(STAND_INS, SEPARATING)
 Rows = list[tuple[int, list[str]]]  # the cells of each line that has any, with the number of lines above it
 
 
@@ -28,14 +32,15 @@ def open_molecules(path: Path, smiles_column: str | None) -> pd.DataFrame:
         return _read_workbook(path, smiles_column)
     with open_text(path) as file:
         lines = file.readlines()
-        if ending in (".smi", ".smiles"):
+        if is_smi := ending in (".smi", ".smiles"):
             lines = ["\n" if line.startswith("#") else line for line in lines]
+        lines = [_hide_extensions(line, is_smi) if "|" in line else line for line in lines]
         separator = layout.separator_of(lines[:HEAD_LINES])
         if all(re.fullmatch(r'"[^"]*"( ("[^"]*"|[^\s",]+))+\s*', line) for line in lines[1:HEAD_LINES] or [""]):
             separator = " "  # as R writes tables
         elif _is_spaced(lines[:HEAD_LINES], separator):
-            return _table(_split_at_spaces(lines), str(path), smiles_column, names_second=True)
-        frame = _table(list(layout.split(lines, separator)), str(path), smiles_column, ending == ".smi")
+            return _table(_revealed(_split_at_spaces(lines)), str(path), smiles_column, names_second=True)
+        frame = _table(_revealed(layout.split(lines, separator)), str(path), smiles_column, ending == ".smi")
     # Only labels are numbers here, and they are checked if they are used.
     frame.attrs["separator"] = separator
     return frame
@@ -49,11 +54,24 @@ def as_cells(frame: pd.DataFrame) -> pd.DataFrame:
     return cells.reset_index(drop=True)
 
 
+def _hide_extensions(line: str, after_tab: bool) -> str:
+    """Join each CXSMILES extension to its SMILES, so that the two stay in one cell."""
+    return EXTENSION.sub(
+        lambda found: f" {found[1]}".translate(HIDE) if after_tab or "\t" not in found[0] else found[0], line
+    )
+
+
+def _revealed(rows: Iterable[tuple[int, list[str]]]) -> Rows:
+    return [(above, [cell if cell.isascii() else cell.translate(REVEAL) for cell in cells]) for above, cells in rows]
+
+
 def _is_spaced(lines: list[str], separator: str) -> bool:
     """Whether lines are a SMILES, spaces and a name, which may hold commas."""
     starts = [re.match(r"(\S+)[ \t]+\S", line) for line in lines if line.strip()]
     tabbed = separator == "\t" and all("\t" in line for line in lines[len(lines) // 2 :] if " " in line.strip())
-    return not tabbed and 2 * sum(bool(start and SMILES.fullmatch(start[1])) for start in starts) > len(starts)
+    return not tabbed and 2 * sum(
+        bool(start and SMILES.fullmatch(start[1].translate(REVEAL))) for start in starts
+    ) > len(starts)
 
 
 def _split_at_spaces(lines: list[str]) -> Rows:
@@ -61,7 +79,7 @@ def _split_at_spaces(lines: list[str]) -> Rows:
     filled = [(above, line.strip()) for above, line in enumerate(lines) if line.strip()]
     first = filled[0][1].split()
     width = len(first) if SMILES_HEADING.fullmatch(first[0]) else 2
-    cut = [(above, re.sub(r" \|.*?\|", "", line).split(maxsplit=width - 1)) for above, line in filled]
+    cut = [(above, line.split(maxsplit=width - 1)) for above, line in filled]
     return [(above, cells + [""] * (width - len(cells))) for above, cells in cut]
 
 
@@ -163,6 +181,8 @@ def _read_sdf(path: Path) -> pd.DataFrame:
     """A record that RDKit cannot parse keeps its row, with no SMILES."""
     from rdkit import Chem, rdBase
 
+    from manyview.data.graphs.stereo import to_smiles
+
     with open_text(path, "an SDF file") as file:
         records = [record for record in re.split(r"(?m)^\${4}.*\n?", file.read()) if record.strip()]
     rows = []
@@ -178,7 +198,7 @@ def _read_sdf(path: Path) -> pd.DataFrame:
             fields = dict(re.findall(r"(?m)^>.*?<(.+?)>.*\n(.*)", record))
             fields = {name: value.strip() for name, value in fields.items() if not SMILES_HEADING.fullmatch(name)}
             title = record.partition("\n")[0].strip()
-            rows.append({"smiles": Chem.MolToSmiles(molecule) if molecule else "", "title": title, **fields})
+            rows.append({"smiles": to_smiles(molecule) if molecule else "", "title": title, **fields})
     if not rows:
         raise InputError(f"{path}: has no molecules. Check the file.")
     return pd.DataFrame(rows, dtype=object).fillna("")

@@ -1,5 +1,6 @@
 """Files, SMILES and datasets, as featurised graphs."""
 
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -29,6 +30,7 @@ class Schema:
     descriptors: list[str] = field(default_factory=list)
     columns: list[int] = field(default_factory=list)  # of a dataset's node and edge features
     headings: list[str] = field(default_factory=list)  # named for the training file; later files need not have them
+    format_1_marks: bool = False  # whether the run knows samples by their SMILES as written, or else by their ids
 
 
 @dataclass
@@ -39,6 +41,7 @@ class Graphs(Samples):
     descriptors: np.ndarray
     smiles: list[str] = field(default_factory=list)
     codings: tuple[Coding, Coding] | None = None  # where the categories are known beforehand
+    parents: list[str] = field(default_factory=list)  # each molecule without its counter-ions, solvents and charges
 
     def arrays(self) -> Iterable[np.ndarray]:
         return [
@@ -48,12 +51,22 @@ class Graphs(Samples):
         ]
 
     def identity(self, row: int) -> bytes:
-        return self.smiles[row].encode() if self.smiles else super().identity(row)
+        """The same for every spelling, salt, solvate and charge form of a molecule, and for copies of a graph."""
+        if self.parents:
+            return self.parents[row].encode()
+        graph = self.packed.select(torch.tensor([row]))
+        parts = (graph.node_counts, graph.nodes, graph.ends, graph.edges)
+        return b"".join(part.double().numpy().tobytes() for part in parts)
+
+    def marks(self, rows: Iterable[int]) -> list[int]:
+        if not self.schema.format_1_marks:
+            return super().marks(rows)
+        return [zlib.crc32(self.smiles[row].encode() if self.smiles else Samples.identity(self, row)) for row in rows]
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         arrays = {"fingerprints": self.fingerprints[rows], "descriptors": self.descriptors[rows]}
-        smiles = [self.smiles[row] for row in rows] if self.smiles else []
-        return {"packed": self.packed.select(torch.as_tensor(rows)), "smiles": smiles, **arrays}
+        texts = {name: [getattr(self, name)[row] for row in rows] for name in ("smiles", "parents") if self.smiles}
+        return {"packed": self.packed.select(torch.as_tensor(rows)), **texts, **arrays}
 
     def meeting(self, schema: Schema) -> "Graphs":
         """With any fingerprints and descriptors that they were read without."""
@@ -77,7 +90,7 @@ class Graphs(Samples):
             return None
         from manyview.data.graphs.chemistry import scaffolds
 
-        return scaffolds(self.smiles)
+        return scaffolds(self.parents)
 
 
 def schema_for(settings: Settings) -> Schema:
@@ -120,8 +133,10 @@ def _is_one_graph(data: Any) -> bool:
 def _as_smiles(item: Any) -> str:
     from rdkit import Chem
 
+    from manyview.data.graphs.stereo import to_smiles
+
     if isinstance(item, Chem.Mol):
-        return Chem.MolToSmiles(item)
+        return to_smiles(item)
     if isinstance(item, str) or pd.isna(item) is True:
         return item.strip() if isinstance(item, str) else ""
     raise InputError(f"Expected SMILES, RDKit molecules or PyTorch Geometric graphs; got {type(item).__name__}.")
@@ -137,15 +152,20 @@ def _from_cells(cells: pd.DataFrame, origin: str, settings: Settings, schema: Sc
     label_names = settings.label_column if isinstance(settings.label_column, tuple) else (settings.label_column,)
     smiles = columns.smiles_position(cells, next(iter(wanted(settings.smiles_column)), None), origin)
     id_position, ids = columns.row_ids(cells, next(iter(wanted(settings.id_column)), None), smiles, origin)
-    positions, doubt = columns.label_positions(cells, wanted(*label_names), [smiles, id_position])
+    try:
+        positions, doubt = columns.label_positions(cells, wanted(*label_names), [smiles, id_position])
+    except InputError as error:
+        if not schema:
+            raise
+        positions, doubt = [], f"{origin}: {error}"  # new molecules need no labels to be embedded or classified
     try:
         labels = columns.labels_at(cells, positions, origin) if positions else None
     except InputError as error:  # labels matter only to scoring
         labels, doubt = None, str(error)
     samples = _from_smiles(cells.iloc[:, smiles].tolist(), ids, labels, settings, schema, origin)
-    if not schema:
-        headings = (settings.smiles_column, settings.id_column, *label_names)
-        samples.schema.headings = [name.casefold() for name in headings if name]
+    named = (settings.smiles_column, settings.id_column, *(() if schema else label_names))
+    headings = {*samples.schema.headings, *(name.casefold() for name in named if name)}
+    samples.schema = replace(samples.schema, headings=sorted(headings))
     samples.aliases = [column.tolist() for _, column in cells.items() if column.nunique() > len(cells) / 2]
     return replace(samples, label_names=list(cells.columns[positions]), label_doubt=doubt)
 
@@ -172,8 +192,9 @@ def _from_smiles(
         for features in (chemistry.ATOM_FEATURES, chemistry.BOND_FEATURES)
     )
     readable = [text for text, failure in zip(smiles, found.failures, strict=True) if not failure]
+    codings, parents = (atom_coding, bond_coding), found.parents.tolist()
     samples = Graphs(
-        ids, schema, packed, found.fingerprints, found.descriptors, readable, (atom_coding, bond_coding), labels=labels
+        ids, schema, packed, found.fingerprints, found.descriptors, readable, codings, parents, labels=labels
     )
     return samples.without({number: cause for number, cause in enumerate(found.failures) if cause})
 

@@ -11,6 +11,8 @@ from manyview.data._workbooks import read_sheets
 
 _ATOM = r"\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*]"
 SMILES = re.compile(rf"(?:{_ATOM})(?:{_ATOM}|[-=#$:/\\.()%<>\d])*+(?: \|.*\|)?")
+# What may follow a SMILES between bars, such as |&1:1,3| for a racemate. It starts with a field of CXSMILES.
+EXTENSION = re.compile(r"(?<=\S)[ \t]+(\|(?:[$(]|r(?=[,|])|[&^o]\d+:|[A-Za-z]+:)[^|\t\n]*\|)")
 SMILES_HEADING = re.compile(r"(.*[ _.(-]|canonical|isomeric|cx|connectivity)?smiles?([ _.)-].*|string)?|smi", re.I)
 CODE = re.compile(r"[A-Za-z]{1,3}[-\d.]+")  # as in S001
 

@@ -1,7 +1,8 @@
 """Graphs as the encoders see them, and the encoders' outputs as one embedding."""
 
+import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, Views, primed
 from manyview.core.errors import InputError
 from manyview.core.randomness import shuffled
+from manyview.data.graphs import probes
 from manyview.data.graphs.augment import augment
 from manyview.data.graphs.fusion import Fusion
 from manyview.data.graphs.packed import Coding
@@ -34,6 +36,7 @@ class GraphViews(Views):
     components: int  # asked for; 0 leaves the views side by side
     width: int = 0
     fusion: Fusion | None = None
+    probed: probes.Probes | None = None  # for molecules
 
     def __post_init__(self) -> None:
         self.names = primed(self.shown)
@@ -48,8 +51,20 @@ class GraphViews(Views):
         views = cls(
             samples.schema, settings.view_names(samples.schema.molecular), nodes, edges, descriptors, job.components
         )
+        views.probed = probes.record(*views._from_rdkit) if samples.schema.molecular else None
         views.finishing_seconds = min(len(samples.ids), FUSED_SAMPLES) * 1e-3
         return views, views.source(samples, settings, job)
+
+    @classmethod
+    def adopt(cls, views: Any, samples: Graphs) -> Views:
+        """Later files need not have the columns that were named for fine-tuning either."""
+        adopted: GraphViews = copy.deepcopy(views)
+        adopted.schema = replace(adopted.schema, headings=samples.schema.headings)
+        return adopted
+
+    @property
+    def _from_rdkit(self) -> tuple[bool, int, list[str]]:
+        return bool(set(GRAPH_VIEWS) & set(self.shown)), self.schema.bits, self.schema.descriptors
 
     def source(self, samples: Graphs, settings: Settings, job: Job) -> Source:
         return GraphSource(self, samples.meeting(self.schema), settings, job)
@@ -57,8 +72,8 @@ class GraphViews(Views):
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         nodes, edges, descriptors = (Coding(**coding) for coding in description["codings"])
-        schema, fusion = Schema(**description["schema"]), Fusion(**arrays) if arrays else None
-        return cls(
+        schema = Schema(**{"format_1_marks": True, **description["schema"]})
+        views = cls(
             schema,
             description["shown"],
             nodes,
@@ -66,8 +81,12 @@ class GraphViews(Views):
             descriptors,
             description["components"],
             description["width"],
-            fusion,
+            Fusion(**arrays) if arrays else None,
+            probes.Probes(**description["probes"]) if description.get("probes") else None,
         )
+        if schema.molecular:
+            probes.check(views.probed, *views._from_rdkit)
+        return views
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         codings = [asdict(coding) for coding in (self.node_coding, self.edge_coding, self.descriptor_coding)]
@@ -77,6 +96,7 @@ class GraphViews(Views):
             "codings": codings,
             "components": self.components,
             "width": self.width,
+            "probes": self.probed and asdict(self.probed),
         }
         return description, vars(self.fusion) if self.fusion else {}
 

@@ -90,7 +90,9 @@ def _decoded(container: Any, stream: Any, timeline: Timeline, needed: np.ndarray
     """The frames of the needed packets with their times, in the order of display."""
     place, has_key_frame = -1, True
     packets = filter(lambda packet: packet.size, container.demux(stream))
-    for number, (packet, is_needed, is_next_needed) in enumerate(zip(packets, needed, np.append(needed[1:], False), strict=False)):
+    for number, (packet, is_needed, is_next_needed) in enumerate(
+        zip(packets, needed, np.append(needed[1:], False), strict=False)
+    ):
         if not is_needed:
             continue
         packet.pts = number  # the decoder hands it on to the packet's frame
