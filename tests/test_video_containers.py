@@ -182,16 +182,17 @@ def test_an_entry_of_an_earlier_decoder_is_not_used(clip, monkeypatch):
     assert read(clip).entries != earlier
 
 
-def test_a_full_cache_stops_nothing(clips, tmp_path, monkeypatch):
+@pytest.mark.parametrize("from_the_start", [False, True])
+def test_a_full_cache_stops_nothing(clips, tmp_path, monkeypatch, from_the_start):
     def fit():
         settings = {"size": 32, "moments": 2, "channels": [16, 32, 32], "steps": 2}
         return CoCoNet(settings=settings, verbose=False).fit(clips).transform(clips)
 
-    def full(target):
+    def full(*given, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     expected = fit()
     monkeypatch.setenv("MANYVIEW_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(moments, "staged", full)
-    with pytest.warns(InputWarning, match="No space left.*MANYVIEW_CACHE"):
+    monkeypatch.setattr("manyview.core.files._usable" if from_the_start else "manyview.data.video.moments.staged", full)
+    with pytest.warns(InputWarning, match="full or read-only.*MANYVIEW_CACHE"):
         np.testing.assert_array_equal(fit(), expected)

@@ -1,6 +1,5 @@
 """A folder of clips, and perhaps its split files, as cached moments."""
 
-import errno
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -86,7 +85,11 @@ def _cached(files: list[str], sampling: Sampling) -> tuple[list[str | np.ndarray
         optional(module, "video", "Reading video", package="av opencv-python-headless")
     from manyview.data.video import moments
 
-    folder, entries, failures = cache_folder("clips"), {}, {}
+    try:
+        folder = cache_folder("clips")
+    except InputError:
+        folder = Path(os.devnull)  # nothing can be read or stored below it, so every clip is held in memory
+    entries, failures = {}, {}
     for number, file in enumerate(files):
         try:
             entries[number] = moments.entry_for(file, sampling, folder)
@@ -105,10 +108,10 @@ def _cached(files: list[str], sampling: Sampling) -> tuple[list[str | np.ndarray
         elif number in lacking_here:
             try:
                 moments.store(found, entries[number])
-            except OSError as error:
+            except OSError:
                 if not in_memory:
-                    problem = f"{folder}: the cache cannot be written ({os.strerror(error.errno or errno.ENOSPC)})"
-                    remedy = "Make room there, or set MANYVIEW_CACHE to another folder."
+                    problem = "The cache of clips is full or read-only"
+                    remedy = "Make room in it, or set MANYVIEW_CACHE to another folder."
                     needed = found.nbytes * sum(later >= number for later in lacking)
                     require_memory(needed, f"{problem}, and holding the clips", remedy)
                     note(f"{problem}, so the clips are held in memory and will be decoded again next time. {remedy}")
