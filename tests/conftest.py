@@ -55,6 +55,15 @@ def study_files(study, tmp_path):
 
 
 @pytest.fixture
+def mudata():
+    try:
+        import mudata
+    except TypeError as error:
+        pytest.skip(f"mudata 0.4.1 cannot be imported beside anndata 0.14: {error}")
+    return mudata
+
+
+@pytest.fixture
 def molecules(tmp_path):
     make_molecules(150)[["id", "smiles", "solubility"]].to_csv(tmp_path / "molecules.csv", index=False)
     return tmp_path / "molecules.csv"

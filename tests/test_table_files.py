@@ -4,7 +4,6 @@ import re
 
 import anndata
 import h5py
-import mudata
 import numpy as np
 import pandas as pd
 import pytest
@@ -288,7 +287,7 @@ def test_excel_parquet_and_npy(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_mudata_in_memory_and_on_disk(tmp_path):
+def test_mudata_in_memory_and_on_disk(tmp_path, mudata):
     drugs = anndata.AnnData(DRUGS[::-1])
     drugs.X = sparse.csr_matrix(drugs.X)
     both = mudata.MuData({"rna": anndata.AnnData(RNA), "drugs": drugs})

@@ -6,7 +6,6 @@ import zipfile
 
 import anndata
 import h5py
-import mudata
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -339,7 +338,7 @@ def test_a_matlab_object_is_named_and_the_views_are_read(tmp_path, version):
     np.testing.assert_array_equal(values(samples, "rna"), RNA)
 
 
-def test_mudata_that_is_backed_or_lacks_a_matrix():
+def test_mudata_that_is_backed_or_lacks_a_matrix(mudata):
     rna, drugs = anndata.AnnData(RNA), anndata.AnnData(DRUGS)
     rna.X = sparse.csr_matrix(rna.X)
     mudata.MuData({"rna": rna, "drugs": drugs}).write("both.h5mu")
@@ -351,3 +350,22 @@ def test_mudata_that_is_backed_or_lacks_a_matrix():
     with pytest.warns(InputWarning, match="'airr': has no matrix X"):
         samples = read("more.h5mu")
     np.testing.assert_allclose(values(samples, "drugs"), DRUGS)
+
+
+def test_a_mudata_file_from_r_whose_assays_name_the_samples_in_their_own_ways():
+    with h5py.File("study.h5mu", "w") as file:
+        kinds = pd.Categorical(LABELS.mask(SHUFFLE == 0))
+        obs = pd.DataFrame({"kind": kinds, "age": pd.array([None, *range(59)])}, RNA.index)
+        anndata.io.write_elem(file, "obs", obs)
+        mask = file["obs/age"].pop("mask")[()]
+        file["obs/age/mask"] = mask.astype(np.int8)
+        for name, view in VIEWS.items():
+            assay = anndata.AnnData(view.iloc[SHUFFLE].rename(f"{{}}-{name}".format))
+            assay.X = sparse.csc_matrix(assay.X) if name == "rna" else assay.X
+            anndata.io.write_elem(file.require_group("mod"), name, assay)
+            file[f"obsmap/{name}"] = np.argsort(SHUFFLE) + 1
+    samples = read("study.h5mu", label_column="kind")
+    assert list(samples.ids) == list(RNA.index[SHUFFLE])
+    assert list(samples.labels) == [None if SHUFFLE[row] == 0 else LABELS.iloc[row] for row in SHUFFLE]
+    for name, view in VIEWS.items():
+        np.testing.assert_allclose(values(samples, name), view.iloc[SHUFFLE], rtol=1e-6)

@@ -1,6 +1,6 @@
 """Telling which column of a table holds its ids."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ WIDE = 200
 
 def find_ids(table: Table, tables: list[Table], id_column: str | None, reserved: set[str]) -> list[int]:
     """The positions of the columns that name the rows: the ids first, then a first column with no heading."""
-    headings = telling_headings(table.columns)
+    headings = telling_headings(table.columns, reserved)
     unnamed_first = [0] if 0 in headings and UNNAMED_COLUMN.fullmatch(headings[0]) else []
     named = table.find(id_column)[:1] if id_column else []
     free = {position: heading for position, heading in headings.items() if heading.casefold() not in reserved}
@@ -44,11 +44,11 @@ def telling_positions(width: int) -> Sequence[int]:
     return range(width) if width <= WIDE else [*range(EDGE), *range(width - EDGE, width)]
 
 
-def telling_headings(columns: Sequence[str] | None) -> dict[int, str]:
-    """The headings that may say what their columns are, by position."""
+def telling_headings(columns: pd.Index | None, reserved: Collection[str] = ()) -> dict[int, str]:
+    """The headings that may say what their columns are, by position. Amid a wide table, `reserved` ones are skipped."""
     if columns is None:
         return {}
-    headings = columns.tolist() if isinstance(columns, pd.Index) else columns
+    headings = columns.tolist()
     positions = {*telling_positions(len(headings))}
     if len(headings) > WIDE:
         # Amid a wide table, "class" is only a word if the others are words too, and "IDS" or "y" is a gene.
@@ -58,6 +58,7 @@ def telling_headings(columns: Sequence[str] | None) -> dict[int, str]:
             position
             for position, heading in enumerate(headings)
             if heading[-1:].isalpha()
+            and heading.casefold() not in reserved
             and (len(heading) > 3 or heading.lower() == "id")
             and not (are_words and heading.isalpha())
             and (ID_COLUMN.fullmatch(heading) or LABEL_COLUMN.fullmatch(heading))

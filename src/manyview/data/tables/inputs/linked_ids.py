@@ -34,7 +34,9 @@ def linked_ids(table: Table, tables: list[Table], reserved: set[str]) -> list[in
     keys += [key for other in others if not has_ids and are_ids(other.rows) for key in numbers_within(other.rows)]
     # The more pairs of columns are tried, the more of a match chance could explain.
     share = 0.5 if len(own) * len(keys) <= EDGE**2 else 0.9
-    links = {n: key for n, numbers in own.items() for key in keys if _overlap(numbers, key, share)}
+    pooled = pd.Index(np.concatenate([np.zeros(0), *keys])).unique()
+    recurring = [n for n, numbers in own.items() if (pooled.get_indexer(numbers) >= 0).sum() >= FEWEST_TELLING_ROWS]
+    links = {n: key for n in recurring for key in keys if _overlap(own[n], key, share)}
     headings = {n: n + 1 if table.columns is None else table.columns[n] for n in own}
     if not links:
         if 0 in own and table.may_turn and not has_ids and table.shape[0] >= 3 * FEWEST_TELLING_ROWS:
@@ -63,7 +65,9 @@ def _serial_numbers(table: Table, reserved: set[str]) -> dict[int, pd.Index]:
         positions = sorted(set(positions).intersection([0] if table.columns is None else telling_positions(width)))
     found = {}
     for position in positions:
-        if table.columns is None or table.columns[position].casefold() not in reserved:
+        is_free = table.columns is None or table.columns[position].casefold() not in reserved
+        # A look at the first rows spares reading most columns of counts.
+        if is_free and table.column(position).iloc[:1000].duplicated().sum() <= flaws:
             numbers = pd.Index(_as_floats(table.column(position).to_numpy())).dropna()
             if numbers.nunique() >= rows - flaws and (numbers == np.round(numbers)).all():
                 found[position] = numbers

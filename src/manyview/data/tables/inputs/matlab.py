@@ -52,7 +52,7 @@ def read_mat(path: Path) -> tuple[list[Table], np.ndarray | None]:
 
 
 def _variables(path: Path) -> dict[str, Any]:
-    """The variables that hold more than one value, by name. A struct's fields go by their own names."""
+    """The variables that hold more than one value, by name. A struct's views and labels go by their fields' names."""
     with reading(path, "a MATLAB file"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", 'Duplicate variable name "None"')  # SciPy before 1.18 calls every object so
         is_hdf5 = scipy.io.matlab.matfile_version(path)[0] == 2
@@ -62,6 +62,8 @@ def _variables(path: Path) -> dict[str, Any]:
         if isinstance(value, np.ndarray) and value.size < 2:
             continue
         name = full_name.rpartition(".")[2]
+        if not (_is_matrix(value) or _holds_views(value) or LABEL_COLUMN.fullmatch(name)):
+            name = full_name
         if full_names.setdefault(name, full_name) != full_name:
             raise InputError(
                 f"{path}: {full_names[name]} and {full_name} would both be {name!r}. If they are different samples, "
@@ -137,13 +139,13 @@ def _is_matrix(value: Any) -> bool:
     return _is_numeric(value) and min(value.shape) > 1
 
 
+def _holds_views(value: Any) -> bool:
+    return isinstance(value, list) and all(map(_is_numeric, value)) and any(map(_is_matrix, value))
+
+
 def _cell_of_views(variables: dict[str, Any], path: Path) -> str | None:
-    cells = {
-        name: cell
-        for name, cell in variables.items()
-        if isinstance(cell, list) and all(map(_is_numeric, cell)) and any(map(_is_matrix, cell))
-    }
-    chosen = list(cells) if len(cells) == 1 else [name for name in cells if name.lower() in USUAL_CELLS]
+    cells = [name for name, value in variables.items() if _holds_views(value)]
+    chosen = cells if len(cells) == 1 else [name for name in cells if name.lower() in USUAL_CELLS]
     if cells and len(chosen) != 1:
         raise InputError(f"{path}: any of {examples(cells)} could hold the views. Name the right one X.")
     return next(iter(chosen), None)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,10 +11,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from manyview.core.errors import InputError, note, optional, reading
+from manyview.core.errors import InputError, note, reading
 from manyview.data._endings import TABLE_ENDINGS
 from manyview.data._opening import parquet, read_parquet
 from manyview.data.tables.inputs.delimited import read_text, read_workbook
+from manyview.data.tables.inputs.h5mu import read_h5mu
 from manyview.data.tables.inputs.limits import check_size
 from manyview.data.tables.inputs.table import Table, from_memory
 
@@ -118,10 +118,7 @@ def _read_parquet(path: Path) -> list[Table]:
 
 
 def _read_h5mu(path: Path) -> list[Table]:
-    mudata = optional("mudata", "tables", f"{path}: reading MuData")
-    # Before version 0.4, mudata copies the modalities' annotations and warns of it, unless it is told not to.
-    with mudata.set_options(pull_on_update=False) if hasattr(mudata, "set_options") else nullcontext():
-        return _modalities(mudata.read_h5mu(path), f"{path}, ")
+    return _modalities(read_h5mu(path), f"{path}, ")
 
 
 _BINARY_READERS = {".npy": _read_npy, ".parquet": _read_parquet, ".h5mu": _read_h5mu}
