@@ -363,6 +363,7 @@ def test_a_damaged_or_unknown_file_is_named(tmp_path, name):
     [
         LABELS[::-1].to_csv(),
         LABELS.to_csv(header=False),
+        LABELS.reset_index()[["label", "id"]].to_csv(index=False, header=False),
         LABELS.to_csv(index=False),
         LABELS.to_csv(index=False, header=False),
         "Groups\n\n" + LABELS.to_csv(sep=";"),

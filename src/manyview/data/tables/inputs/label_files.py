@@ -128,7 +128,8 @@ def _cells(table: Table, ids: pd.Index) -> pd.DataFrame:
         frame.columns = table.columns
         heading = table.columns[0]
         repeated = frame.shape[1] == 1 and len(frame) == len(ids) - 1 and (frame.iloc[:, 0] == heading).any()
-        if repeated or (frame.shape[1] > 1 and heading in ids and not heading.isdigit()):
+        has_id = any(cell in ids and not cell.isdigit() for cell in table.columns[:2])
+        if repeated or (frame.shape[1] > 1 and has_id):
             frame = pd.concat([pd.DataFrame([table.columns], columns=table.columns), frame])
     if table.rows is not None and not isinstance(table.rows, pd.RangeIndex):
         frame.insert(0, "", names(table.rows), allow_duplicates=True)
