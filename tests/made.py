@@ -102,10 +102,9 @@ def make_scenes(count, size=(96, 64), seed=0):
 def write_voc(folder, scenes, pictures="JPEGImages", annotations="Annotations"):
     for number, (picture, boxes) in enumerate(scenes):
         objects = "".join(
-            "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>".format(
-                *box
-            )
-            for box in boxes
+            f"<object><name>{name}</name><bndbox><xmin>{left + 1}</xmin><ymin>{top + 1}</ymin>"
+            f"<xmax>{right}</xmax><ymax>{bottom}</ymax></bndbox></object>"
+            for name, left, top, right, bottom in boxes
         )
         size = "<size><width>{}</width><height>{}</height></size>".format(*picture.size)
         for part in (pictures, annotations):

@@ -78,6 +78,7 @@ class Layout:
     paired: bool
     classes: Tensor | None = None  # of all the samples, numbered from 0, or UNLABELLED
     stages: Sequence[Sequence[Shape]] = ()
+    strides: Sequence[tuple[float, float]] = ()  # see `Encoder.strides`
     ragged: Sequence[int] = ()  # the views whose samples are parts in any number, as a `GraphBatch`, and not one tensor
 
     def require_maps(self, term: str) -> None:
@@ -119,6 +120,10 @@ class Encoder(nn.Module, ABC):
     def embed_layers(self, inputs: Tensor) -> dict[str, Tensor]:
         """`embed` for every value that `layer` can have."""
         return {self.layer: self.embed(inputs)}
+
+    def strides(self, shape: Shape) -> list[tuple[float, float]]:
+        """The pixels between the rows and between the columns of each stage. Empty if all are powers of two."""
+        return []
 
     def matrix(self) -> Tensor | None:
         """M, if `embed(x)` is `x @ M`, so that earlier linear steps can be folded into it."""

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manyview.core.errors import optional
+from manyview.core.errors import InputError, optional
 from manyview.core.samples import CROWD, DIFFICULT, Boxes
 
 CORNERS = ["xmin", "ymin", "xmax", "ymax"]
 
 
 def mean_average_precision(found: pd.DataFrame, truth: dict[Any, Boxes | None]) -> dict[str, float]:
-    """By pycocotools: at IoU 0.5, and averaged from 0.5 to 0.95."""
+    """By pycocotools: at IoU 0.5, and averaged from 0.5 to 0.95. Every box counts, however many."""
     optional("pycocotools", "images", "Scoring boxes")
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
@@ -41,10 +41,14 @@ def mean_average_precision(found: pd.DataFrame, truth: dict[Any, Boxes | None]) 
     with redirect_stdout(io.StringIO()):
         guessed = zip(found.id, found.label, found[CORNERS].to_numpy(), found.score.to_numpy(), strict=True)
         evaluation = COCOeval(indexed(true, _status), indexed(guessed, lambda score: {"score": score}), "bbox")
+        # COCO's own summary keeps 100 boxes of a picture, so the precisions are averaged here.
+        evaluation.params.maxDets, evaluation.params.areaRng = [len(found)], evaluation.params.areaRng[:1]
         evaluation.evaluate()
         evaluation.accumulate()
-        evaluation.summarize()
-    return {"map50": float(evaluation.stats[1]), "map": float(evaluation.stats[0])}
+    precision = np.ma.masked_less(evaluation.eval["precision"], 0)  # -1 marks a class that has no true box
+    if not precision.count():
+        raise InputError("The pictures have no boxes to score, other than difficult ones and crowds. Give others.")
+    return {"map50": float(precision[0].mean()), "map": float(precision.mean())}
 
 
 def _status(status: int) -> dict[str, Any]:

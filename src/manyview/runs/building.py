@@ -91,7 +91,8 @@ def layout_of(encoders: list[Encoder], views: Views, example: Batch, source: Sou
     ragged = [number for number, view in enumerate(example.inputs) if not torch.is_tensor(view)]
     low = [tuple(features.low.shape[1:]) for features in outputs]
     stages = [[tuple(maps.shape[1:]) for maps in features.stages] for features in outputs]
-    return Layout(len(source), inputs, low, outputs[0].high.shape[1], source.paired, stages=stages, ragged=ragged)
+    width, strides = outputs[0].high.shape[1], encoders[0].strides(inputs[0])
+    return Layout(len(source), inputs, low, width, source.paired, stages=stages, strides=strides, ragged=ragged)
 
 
 def _try_out(encoder: Encoder, inputs: Any, shape: Shape) -> Features:

@@ -10,7 +10,7 @@ from manyview.core.errors import InputError, examples, note, reading
 from manyview.core.samples import CROWD, DIFFICULT, PLAIN
 from manyview.data._folders import ending, folder_split, walk
 
-Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
+Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax, from 0 at the top left corner of the picture
 
 
 @dataclass
@@ -79,7 +79,8 @@ def _from_voc(file: Path) -> tuple[Path, str, Annotation] | None:
         for item in root.findall("object"):
             left, top, right, bottom = (float(_text(item, f"bndbox/{key}")) for key in ("xmin", "ymin", "xmax", "ymax"))
             difficult = (item.findtext("difficult") or "").strip().lower() in ("1", "true")
-            annotation.add((left, top, right, bottom), _text(item, "name"), DIFFICULT if difficult else PLAIN)
+            # VOC numbers pixels from 1, and a box includes its last row and column.
+            annotation.add((left - 1, top - 1, right, bottom), _text(item, "name"), DIFFICULT if difficult else PLAIN)
     return file, file.name, annotation
 
 
