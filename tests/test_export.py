@@ -3,14 +3,16 @@
 import json
 from pathlib import Path
 
+import av
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 import pytest
 import torch
 from PIL import Image
 
-from made import assert_same_embedding, make_pictures, make_views, picture_array
+from made import assert_same_embedding, make_pictures, make_views, moving_frames, picture_array, write_clip
 from manyview import MFETCH, CoCoNet, load
 
 SMALL = {"channels": [16, 32, 32], "steps": 3}
@@ -21,19 +23,27 @@ def model(photos):
     return CoCoNet(settings=SMALL, verbose=False).fit(photos)
 
 
+def least_cosine(first, second):
+    return torch.cosine_similarity(torch.tensor(first), torch.tensor(second)).min()
+
+
 def run_onnx(path, **inputs):
     return onnxruntime.InferenceSession(path).run(None, inputs)[0]
 
 
-def test_onnx_of_images_equals_embed_at_any_batch_size_and_nearly_at_any_size(cli, model):
+def test_onnx_of_images_equals_embed_at_any_batch_size_and_image_size(cli, model):
     model.save("run")
     cli("export", "run", "--out", "m.onnx")
     for count in (1, 7):
         assert_same_embedding(
             run_onnx("m.onnx", images=picture_array(count)), model.transform(picture_array(count)), 1e-4
         )
-    wide = np.stack([picture.resize((80, 48), Image.Resampling.BICUBIC) for picture in make_pictures(3)[0]])
-    assert_same_embedding(run_onnx("m.onnx", images=wide), model.transform(wide), 0.08)
+    picture = make_pictures(3, 64)[0][2]
+    for size in [(80, 48), (37, 90), (17, 16), (9, 13), (256, 256), (640, 427)]:
+        for file in ("a.png", "a.jpg"):
+            picture.resize(size).save(file)
+            found = run_onnx("m.onnx", images=np.array(Image.open(file))[None])
+            assert least_cosine(found, model.transform(file)) > 0.999, (size, file)
     assert str(Path.home()).encode() not in Path("m.onnx").read_bytes()
     assert "timm" in cli("export", "run", "--out", "m.safetensors", code=2).err
 
@@ -42,7 +52,8 @@ def test_onnx_of_bands(tmp_path):
     bands = np.random.default_rng(0).normal(50, 9, (12, 16, 16, 6)).astype(np.float32)
     CoCoNet(settings=SMALL, verbose=False).fit(bands, out=tmp_path / "run")
     (model := load(tmp_path / "run")).export(tmp_path / "m.onnx")
-    assert_same_embedding(run_onnx(tmp_path / "m.onnx", images=bands), model.transform(bands), 1e-4)
+    for given in (bands, bands.repeat(2, axis=1)[:, :27].repeat(3, axis=2)):
+        assert_same_embedding(run_onnx(tmp_path / "m.onnx", images=given), model.transform(given), 1e-4)
 
 
 @pytest.mark.parametrize("estimator", [MFETCH(6), CoCoNet(settings={"steps": 3}, verbose=False)])
@@ -66,11 +77,29 @@ def test_onnx_of_tables_has_the_preprocessing_inside(tmp_path, estimator):
     assert json.loads(facts["columns"])["rna"] == list(named)
 
 
+def test_any_view_name_gives_a_valid_file(tmp_path):
+    generator = np.random.default_rng(0)
+    names = ["embedding", "embedding_", "matmul", "views.0.mean", "tables_0", "val_0", "a b/é", "nul\0"]
+    views = {name: generator.normal(size=(30, 3)).astype(np.float32) for name in names}
+    usage = (model := MFETCH(2, settings={"steps": 2}).fit(views)).export(file := tmp_path / "m.onnx")
+    onnx.checker.check_model(file, full_check=True)
+    inputs = json.loads(onnxruntime.InferenceSession(file).get_modelmeta().custom_metadata_map["inputs"])
+    assert list(inputs.values()) == [*names[:-1], "nul_"]
+    assert "'nul_'. The output is `embedding__`" in usage
+    assert_same_embedding(run_onnx(file, **{inputs[name]: views[name] for name in names}), model.transform(views))
+
+
 def test_onnx_of_a_clips_frames(tmp_path, clips):
     model = CoCoNet(settings={**SMALL, "size": 32, "moments": 2}, verbose=False).fit(clips)
     model.export(tmp_path / "m.onnx")
     frames = np.stack([np.load(entry)["frame"] for entry in model.model_.read(clips).entries]).transpose(0, 1, 3, 4, 2)
     assert_same_embedding(run_onnx(tmp_path / "m.onnx", frames=frames), model.transform_views(clips)["frame"], 1e-4)
+    for size in [(50, 94), (120, 70), (20, 26)]:
+        clip = write_clip(tmp_path / f"{size[0]}.mp4", moving_frames(1, (0, 0), size))
+        with av.open(clip) as container:
+            frames = np.tile(next(container.decode(video=0)).to_ndarray(format="rgb24"), (1, 2, 1, 1, 1))
+        found = run_onnx(tmp_path / "m.onnx", frames=frames)
+        assert least_cosine(found, model.transform_views(clip)["frame"]) > 0.999, size
 
 
 @pytest.mark.parametrize("name", ["test_resnet", "test_convnext"])

@@ -1,6 +1,7 @@
 """The embedding that images and clips share: each view's pooled map, side by side and centred."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any, cast
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d
 
 from manyview.core.contracts import Encoder, Job, Source, Views
+from manyview.data._resizing import central_square
 
 # Batches are sized in pixels, so that memory does not depend on the images' size.
 EMBED_PIXELS = 128 * 32 * 32
@@ -63,15 +65,18 @@ class MapViews(Views):
             )
         return embedding.numpy(), {name: part.shape[1] for name, part in parts.items()}
 
-    def portable_module(self, encoders: Sequence[Encoder], lenses: dict[int, Callable[[Tensor], Tensor]]) -> nn.Module:
-        """The embedding of these views, each made by its function from pixels (n, channels, size, size)."""
+    def portable_module(
+        self, encoders: Sequence[Encoder], lenses: dict[int, Callable[[Tensor], Tensor]], by_area: bool = False
+    ) -> nn.Module:
+        """The embedding of these views, each made by its function from the result of `central_square`."""
         views, centre = self.distinct(encoders), torch.from_numpy(self.centres[encoders[0].layer])
         widths = [
             encoders[view].embed(torch.zeros(1, self.shapes[view][0], *[self.schema.size] * 2)).shape[1]
             for view in views
         ]
         parts = [part for view, part in zip(views, centre.split(widths), strict=True) if view in lenses]
-        return _Portable([encoders[view] for view in lenses], list(lenses.values()), torch.cat(parts))
+        resize = partial(central_square, size=self.schema.size, by_area=by_area)
+        return _Portable(resize, [encoders[view] for view in lenses], list(lenses.values()), torch.cat(parts))
 
     def distinct(self, encoders: Sequence[Encoder]) -> list[int]:
         firsts: dict[tuple[str, Encoder], int] = {}
@@ -90,14 +95,14 @@ class MapViews(Views):
 class _Portable(nn.Module):
     centre: Tensor
 
-    def __init__(self, encoders: list[Encoder], lenses: list[Callable[[Tensor], Tensor]], centre: Tensor) -> None:
+    def __init__(self, resize: Callable, encoders: list[Encoder], lenses: list[Callable], centre: Tensor) -> None:
         super().__init__()
-        self.encoders, self.lenses = nn.ModuleList(encoders), lenses
+        self.resize, self.encoders, self.lenses = resize, nn.ModuleList(encoders), lenses
         self.register_buffer("centre", centre)
 
     def forward(self, inputs: list[Tensor]) -> Tensor:
         """From channels-last pixels, with any axis after the first averaged over."""
-        pixels, encoders = inputs[0].flatten(0, -4).permute(0, 3, 1, 2), cast(list[Encoder], self.encoders)
+        pixels, encoders = self.resize(inputs[0].flatten(0, -4).permute(0, 3, 1, 2)), cast(list[Encoder], self.encoders)
         joined = torch.cat(
             [encoder.embed(lens(pixels)) for encoder, lens in zip(encoders, self.lenses, strict=True)], 1
         )

@@ -1,5 +1,6 @@
 """The one decoder: a file, Pillow image or array becomes upright pixels, as sRGB or as bands."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ from manyview.data.images.profiles import array_to_srgb, image_to_srgb, transfor
 from manyview.data.images.tiff import Raster
 
 ORIENTATION = ExifTags.Base.Orientation
+# A JPEG decodes faster at a fraction of its size, but looks like the full decoding only if it is then shrunk this much.
+DRAFT_MARGIN = 16
 FIRST_PAGE_ONLY = (
     "This run is from a version that took a TIFF stack for one picture, so it sees only the first page, or three "
     "planes as RGB. Fit a new run to use every plane as a band"
@@ -36,7 +39,7 @@ def decode(item: Any, size: int, as_bands: bool = False, format_1: bool = False)
         item: A file's path, a Pillow image or an array.
         size: The square's side in pixels.
         as_bands: Take every channel as a band, even one that would be transparency.
-        format_1: Read TIFF stacks as the runs of format 1 were fitted on them.
+        format_1: Read TIFF stacks and resize as the runs of format 1 were fitted on them.
 
     Returns:
         RGB as uint8 or uint16, or bands of any numbers.
@@ -45,9 +48,9 @@ def decode(item: Any, size: int, as_bands: bool = False, format_1: bool = False)
         InputError: The image is too large, or needs a library that is not installed.
         ValueError: The image cannot be used. Decoders raise other errors too on damaged files.
     """
-    pixels, is_bands, remark = _load(item, size, as_bands, format_1)
+    pixels, is_bands, remark = _load(item, size, as_bands, format_1, exact=not format_1)
     if isinstance(pixels, Image.Image):
-        return Decoded(np.asarray(_square(pixels, size)), as_bands, remark)
+        return Decoded(np.asarray(_square(pixels, size, exact=not format_1)), as_bands, remark)
     bands = [_square(Image.fromarray(band.astype(np.float32)), size) for band in np.moveaxis(pixels, -1, 0)]
     square = np.stack(list(map(np.asarray, bands)), axis=-1)
     if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
@@ -97,8 +100,16 @@ def channels_last(values: np.ndarray) -> np.ndarray:
     return values if values.shape[2] <= max(4, values.shape[0]) else np.moveaxis(values, 0, -1)
 
 
-def _square(image: Image.Image, size: int) -> Image.Image:
-    return image if image.size == (size, size) else ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR)
+def _square(image: Image.Image, size: int, exact: bool = False) -> Image.Image:
+    """Pillow rounds after each axis, in an order of its own. If `exact`, the order is that of an exported model."""
+    if image.size == (size, size):
+        return image
+    if not exact:
+        return ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR)
+    side = min(image.size)
+    left, top = (image.width - side) / 2, (image.height - side) / 2
+    image = image.resize((size, image.height), Image.Resampling.BILINEAR, (left, 0, left + side, image.height))
+    return image.resize((size, size), Image.Resampling.BILINEAR, (0, top, size, top + side))
 
 
 @contextmanager
@@ -127,28 +138,31 @@ def _needs_tifffile(path: str, image: Any) -> bool:
     return tiff.pillow_misreads_page(image) or tiff.exceeds_first_page(path, image)
 
 
-def _load(item: Any, side: int, as_bands: bool = False, format_1: bool = False) -> Decoded:
+def _load(item: Any, side: int, as_bands: bool = False, format_1: bool = False, exact: bool = False) -> Decoded:
     """The whole image. A JPEG may be decoded at a fraction of its size, if `side` pixels are enough."""
     if isinstance(item, Image.Image):
-        return _from_pillow(item.copy(), side, as_bands)
+        return _from_pillow(item.copy(), as_bands)
     if not isinstance(item, str):
         return _from_raster(_untagged(channels_last(np.asarray(item))), as_bands)
     with _opened(item) as image:
         if _needs_tifffile(item, image):
             if format_1:
-                return _from_tiff_as_format_1(item, image, side, as_bands)
+                return _from_tiff_as_format_1(item, image, as_bands)
             return _from_raster(tiff.read(item), as_bands)
         if image.format == "PNG" and image.mode in ("RGB", "RGBA", "LA") and ";16" in str(image.tile[0].args):
             codecs = optional("imagecodecs", "images", f"{item}: reading 16-bit colour")
             raster = _untagged(codecs.png_decode(Path(item).read_bytes()), image.info.get("icc_profile"))
             return _from_raster(raster._replace(orientation=image.getexif().get(ORIENTATION, 1)), as_bands)
-        return _from_pillow(image, side, as_bands)
+        if exact:  # the fraction must also divide both sides, or the picture would shift by part of a pixel
+            side = max(DRAFT_MARGIN * side, min(image.size) // math.gcd(*image.size, 8))
+        image.draft(None, (side, side))
+        return _from_pillow(image, as_bands)
 
 
-def _from_tiff_as_format_1(path: str, image: Any, side: int, as_bands: bool) -> Decoded:
+def _from_tiff_as_format_1(path: str, image: Any, as_bands: bool) -> Decoded:
     """Such a run takes the first page of most stacks, and any three planes as RGB."""
     if image is not None and not (tiff.pillow_misreads_page(image) or tiff.is_described_stack(image)):
-        return _from_pillow(image, side, as_bands)._replace(remark=FIRST_PAGE_ONLY)
+        return _from_pillow(image, as_bands)._replace(remark=FIRST_PAGE_ONLY)
     raster = tiff.read(path, first_series=True)
     decoded = _from_raster(raster._replace(is_bands=False) if raster.values.shape[2] == 3 else raster, as_bands)
     is_cut = image is not None and not decoded.is_bands and tiff.exceeds_first_page(path, image)
@@ -159,8 +173,7 @@ def _untagged(values: np.ndarray, profile: bytes | None = None) -> Raster:
     return Raster(values, is_bands=values.shape[2] > 4, has_alpha=values.shape[2] in (2, 4), profile=profile)
 
 
-def _from_pillow(image: Image.Image, side: int, as_bands: bool = False) -> Decoded:
-    image.draft(None, (side, side))
+def _from_pillow(image: Image.Image, as_bands: bool) -> Decoded:
     ImageOps.exif_transpose(image, in_place=True)
     profile = None if as_bands else image.info.get("icc_profile")
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):

@@ -73,7 +73,7 @@ class ImageViews(MapViews):
         lenses = {
             view: lambda pixels, v=view: self.lenses[v].show(self.expose(pixels)) for view in self.distinct(encoders)
         }
-        example = torch.zeros(2, size, size, channels, dtype=dtype)
+        example = torch.zeros(2, size + 1, size + 2, channels, dtype=dtype)
         return Portable(self.portable_module(encoders, dict(lenses)), {"images": example}, usage, resizes=True)
 
     def expose(self, pixels: Tensor) -> Tensor:

@@ -34,8 +34,8 @@ def read_frames(path: str, sampling: Sampling) -> tuple[np.ndarray, float]:
     # Where frames were dropped, and in a clip shorter than a moment, the latest frame stays.
     times = shown[shown.searchsorted(starts[:, None] + offsets, "right") - 1]
     wanted, places = np.unique(times, return_inverse=True)
-    squares = _squares_at(path, timeline, wanted, sampling.size, skip=True)
-    squares = squares or _squares_at(path, timeline, wanted, sampling.size, skip=False)
+    squares = _squares_at(path, timeline, wanted, sampling, skip=True)
+    squares = squares or _squares_at(path, timeline, wanted, sampling, skip=False)
     if not squares:
         raise ValueError("no frame can be decoded")
     return np.stack(squares)[places.reshape(times.shape)], stride / timeline.rate
@@ -54,7 +54,7 @@ def _opened(path: str) -> Iterator[tuple[Any, Any]]:
         yield container, stream
 
 
-def _squares_at(path: str, timeline: Timeline, wanted: np.ndarray, size: int, skip: bool) -> list[np.ndarray]:
+def _squares_at(path: str, timeline: Timeline, wanted: np.ndarray, sampling: Sampling, skip: bool) -> list[np.ndarray]:
     """The latest frame at each of the rising times, or none at all if skipping lost one.
 
     Some files mark frames as key frames although decoding cannot start at them.
@@ -67,7 +67,7 @@ def _squares_at(path: str, timeline: Timeline, wanted: np.ndarray, size: int, sk
                 # The second field of an interlaced frame may have a packet and a time, but has no frame of its own.
                 if not (latest or frame) or (skip and due < time and due > latest_time + 1):
                     return []
-                squares.append(_square(frame if due == time else latest or frame, stream, size))
+                squares.append(_square(frame if due == time else latest or frame, stream, sampling))
             if len(squares) == len(wanted):
                 break
             latest_time, latest = time, frame
@@ -105,9 +105,12 @@ def _decoded(container: Any, stream: Any, timeline: Timeline, needed: np.ndarray
             has_key_frame = False
 
 
-def _square(frame: Any, stream: Any, size: int) -> np.ndarray:
-    shown_width = frame.width * float(stream.sample_aspect_ratio or 1)
+def _square(frame: Any, stream: Any, sampling: Sampling) -> np.ndarray:
+    size, shown_width = sampling.size, frame.width * float(stream.sample_aspect_ratio or 1)
     width, height = (round(side * size / min(shown_width, frame.height)) for side in (shown_width, frame.height))
+    if sampling.resized_in_rgb:
+        small = cv2.resize(frame.to_ndarray(format="rgb24", threads=1), (width, height), interpolation=cv2.INTER_AREA)
+        return _upright(small[(height - size) // 2 :, (width - size) // 2 :][:size, :size], frame)
     # FFmpeg's scaler is quick, and takes any pixel format. At twice the size it leaves the colours sharp.
     twice = frame.to_ndarray(width=2 * width, height=2 * height, format="rgb24", interpolation="AREA", threads=1)
     square = twice[height - size : height + size, width - size : width + size]

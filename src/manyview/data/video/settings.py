@@ -26,3 +26,4 @@ class Sampling:
     moments: int
     fields: int
     frame_rate: float
+    resized_in_rgb: bool = False  # as an exported model resizes. Runs of format 1 resize in the clip's own format.

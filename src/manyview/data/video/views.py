@@ -56,13 +56,13 @@ class VideoViews(MapViews):
         name = next((name for name in self.shown if name != "flow"), None)
         if name is None:
             raise InputError("This run sees only optical flow, which comes from OpenCV and cannot be exported.")
-        example = torch.zeros(2, self.schema.moments, self.schema.size, self.schema.size, 3, dtype=torch.uint8)
+        example = torch.zeros(2, self.schema.moments, self.schema.size + 1, self.schema.size + 2, 3, dtype=torch.uint8)
         usage = (
             f"`frames` is (clips, {self.schema.moments}, height, width, 3) uint8 RGB, at even steps through each clip. "
             f"The output is the view {name} alone: flow comes from OpenCV, which ONNX cannot hold."
         )
         lenses = {self.shown.index(name): lambda frames: show(name, as_floats(frames))}
-        return Portable(self.portable_module(encoders, lenses), {"frames": example}, usage, resizes=True)
+        return Portable(self.portable_module(encoders, lenses, by_area=True), {"frames": example}, usage, resizes=True)
 
     def shown_by(self, view: int) -> str:
         return "flow" if self.shown[view] == "flow" else "frame"

@@ -1,0 +1,41 @@
+"""The readers' central crop and resize as tensor operations, so that an exported model takes any size."""
+
+import torch
+from torch import Tensor
+
+
+def central_square(pixels: Tensor, size: int, by_area: bool) -> Tensor:
+    """Crop and resize (n, channels, height, width) to `size` pixels a side, in the same type.
+
+    ONNX's own Resize cannot crop at a fraction of a pixel, nor let its filter reach beyond the crop, as the readers do.
+
+    Args:
+        pixels: uint8 or float32.
+        size: The side of the result.
+        by_area: Resize as the video reader does with OpenCV, and not by Pillow's bilinear filter.
+    """
+    # The sides are counted within the graph, so that they stay variables in it.
+    rows, columns = (torch.ones(length).cumsum(0) for length in pixels.shape[2:])
+    side, values = torch.minimum(rows[-1], columns[-1]), pixels.float()
+    for ends in (columns, rows):
+        weights = (_area if by_area else _bilinear)(ends - 0.5, ends[-1], side, size)
+        values = (values @ (weights / weights.sum(0))).transpose(2, 3)
+        # Pillow rounds after each axis, and OpenCV only at the end.
+        if not pixels.is_floating_point() and (ends is rows or not by_area):
+            values = (values + 0.5).floor()
+    return values.to(pixels.dtype)
+
+
+def _bilinear(centres: Tensor, length: Tensor, side: Tensor, size: int) -> Tensor:
+    """The weight of each old pixel in each new one: a triangle, which widens as the image shrinks."""
+    step = side / size
+    new_centres = (length - side) / 2 + (torch.arange(size) + 0.5) * step
+    return (1 - (centres[:, None] - new_centres).abs() / step.clamp_min(1)).relu()
+
+
+def _area(centres: Tensor, length: Tensor, side: Tensor, size: int) -> Tensor:
+    """How far each old pixel overlaps each new one, when the whole frame is resized and then cropped."""
+    resized = (length * size / side).round()
+    step = length / resized
+    new_centres = (((resized - size) / 2).floor() + torch.arange(size) + 0.5) * step
+    return ((step + 1) / 2 - (centres[:, None] - new_centres).abs()).clamp(0, 1).minimum(step)
