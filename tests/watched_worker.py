@@ -1,6 +1,7 @@
 """The command line as a torchrun worker that saves checkpoints often, and says whether it ended its process group."""
 
 import atexit
+import os
 import sys
 import weakref
 
@@ -23,6 +24,8 @@ def watched(start):
 
 
 if __name__ == "__main__":
+    if os.environ["RANK"] == "0":  # as on a node of its own, which does not count a restart for another's failure
+        os.environ["TORCHELASTIC_RESTART_COUNT"] = "0"
     checkpoints.LEAST_SECONDS, checkpoints.COST_SHARE = 0, 0.3
     dist.init_process_group = watched(dist.init_process_group)
     cli.program()

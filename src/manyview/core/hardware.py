@@ -1,13 +1,14 @@
 """The device: choosing it and its precision, and keeping a GPU busy."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import torch
 
 from manyview.core.errors import InputError
+from manyview.core.threads import shared
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -37,14 +38,27 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
+    """Without its cache of cast weights: any thread empties that, which changes how gradients are rounded."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16, cache_enabled=False)
 
 
 def exact_convolutions(device: torch.device) -> AbstractContextManager:
     """By default cuDNN rounds float32 to ten bits, and may sum in another order each time."""
-    if device.type != "cuda":
-        return nullcontext()
-    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    return _exact_cudnn() if device.type == "cuda" else nullcontext()
+
+
+@shared
+@contextmanager
+def _exact_cudnn() -> Iterator[None]:
+    """`cudnn.flags` reads `allow_tf32`, which raises an error once a caller has set `fp32_precision`."""
+    cudnn: Any = torch.backends.cudnn
+    changes = [(cudnn, "enabled", True), (cudnn, "benchmark", False), (cudnn, "deterministic", True)]
+    with ExitStack() as stack:
+        for owner, name, value in [*changes, (cudnn.conv, "fp32_precision", "ieee")]:
+            if (before := getattr(owner, name)) != value:
+                stack.callback(setattr, owner, name, before)
+                setattr(owner, name, value)
+        yield
 
 
 def constant(values: Sequence[float], dtype: torch.dtype, device: torch.device) -> torch.Tensor:

@@ -33,23 +33,24 @@ def _on_every_core(job: Callable[[range], Result], workers: Workers, chunks: Seq
         return
     pool: Executor
     # Readers hold the interpreter's lock, so they need processes. Only forked ones start without importing anew.
-    if workers == "forks" and sys.platform == "linux" and not multiprocessing.current_process().daemon:
+    # A fork of another thread than the main one would inherit its sibling threads' locks, and could wait for ever.
+    may_fork = threading.current_thread() is threading.main_thread() and not multiprocessing.current_process().daemon
+    if workers == "forks" and sys.platform == "linux" and may_fork:
         pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _start_worker, (job,))
         job = _run_inherited
     else:
         pool = ThreadPoolExecutor(count)
-    # Workers then neither scan nor free the objects that they inherit. Scanning alone would double RDKit's time.
-    gc.freeze()
     try:
         yield from pool.map(job, chunks)
     finally:
-        gc.unfreeze()
         pool.shutdown(cancel_futures=True)
 
 
 def _start_worker(job: Callable[[range], Any]) -> None:
-    _inherited["job"] = job
     gc.disable()  # but between chunks
+    # It then neither scans nor frees the objects that it has inherited. Scanning alone would double RDKit's time.
+    gc.freeze()
+    _inherited["job"] = job
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -3,11 +3,14 @@
 import gc
 import importlib
 import os
+import time
 import traceback
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import count
 from typing import Any, TypeVar
 
 import torch
@@ -28,17 +31,15 @@ class Team:
     size: int = 1
     local_rank: int = 0
     local_size: int = 1
+    is_restarted: bool = False
 
     @property
     def leads(self) -> bool:
         return self.rank == 0
 
-    @property
-    def restarts(self) -> int:
-        return int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0)) if self.is_joined else 0
-
 
 team = Team()
+_joins = count(1)  # a script may run several commands
 
 
 @contextmanager
@@ -51,7 +52,7 @@ def joined(device: str) -> Iterator[None]:
     team.local_rank, team.local_size = int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
     team.is_joined = True
     # The store outlives a restart, and still holds the addresses of the processes before it.
-    attempt = dist.PrefixStore(f"attempt{team.restarts}", store)
+    attempt = dist.PrefixStore(f"attempt{(number := _attempt_number(store))}", store)
     if gpus := torch.cuda.device_count() if device in ("auto", "cuda") else 0:
         torch.cuda.set_device(team.local_rank % gpus)
     # NCCL needs a GPU for every process. Plain values always go by gloo, so that they never wait for a GPU.
@@ -61,6 +62,8 @@ def joined(device: str) -> Iterator[None]:
     importlib.import_module("torch.distributed.nn")
     dist.init_process_group(backend, store=attempt, rank=team.rank, world_size=team.size, timeout=PATIENCE)
     try:
+        restarts = int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0))  # which also tells where the store is new
+        team.is_restarted = any(from_each(number > next(_joins) or restarts > 0))
         yield
         from_each(None)  # none leaves while another may still need it
     except RuntimeError as error:
@@ -77,6 +80,26 @@ def joined(device: str) -> Iterator[None]:
         _end_group()
     finally:
         vars(team).update(vars(Team()))
+
+
+def _attempt_number(store: "dist.Store") -> int:
+    """A number that all these processes agree on, and that none before them used.
+
+    torchrun's own count will not do, as each node counts only the restarts for failures that it saw itself. So each
+    process asks the leader under a new name, and the leader answers until all have heard: a name may be a dead one's.
+    """
+    if not team.leads:
+        store.set(f"asking{team.rank}", name := uuid.uuid4().hex)
+        store.set(f"heard{(number := int(store.get(name)))}/{team.rank}", "yes")
+        return number
+    number, deadline = store.add("attempts", 1), time.monotonic() + PATIENCE.total_seconds()
+    while waiting := [rank for rank in range(1, team.size) if not store.check([f"heard{number}/{rank}"])]:
+        if time.monotonic() > deadline:
+            raise SystemExit(f"Process 0 stops, because process {waiting[0]} has not started.")
+        for rank in waiting:
+            store.set(store.get(f"asking{rank}").decode(), str(number))
+        time.sleep(0.01)
+    return number
 
 
 def _end_group() -> None:

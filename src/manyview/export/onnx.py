@@ -4,13 +4,13 @@ import copy
 import json
 import logging
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from manyview.core.errors import InputError, optional
+from manyview.core.threads import ignoring
 from manyview.runs.model import Model
 
 OPSET = 20
@@ -27,7 +27,7 @@ def write_onnx(model: Model, path: Path) -> str:
         axes |= {height: torch.export.Dim("height"), height + 1: torch.export.Dim("width")}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        with ignoring(), torch.no_grad():
             program = torch.onnx.export(
                 portable.module.eval(),
                 (list(portable.examples.values()),),

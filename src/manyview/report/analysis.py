@@ -1,6 +1,5 @@
 """Everything that a report says of a model on some samples. Each part is worked out when it is first asked for."""
 
-import warnings
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from manyview.core.errors import InputError, InputWarning
 from manyview.core.neighbours import nearest
 from manyview.core.randomness import shuffled
 from manyview.core.samples import Samples
+from manyview.core.threads import ignoring
 from manyview.evaluation import structure
 from manyview.evaluation.probes import linear_probe
 from manyview.evaluation.splits import quarter_out
@@ -81,7 +81,7 @@ class Analysis:
     @cached_property
     def scores(self) -> pd.DataFrame:
         rows = {"this run": self._scored(self.model, self.embedding)}
-        with warnings.catch_warnings(action="ignore", category=InputWarning):  # reading has said it all
+        with ignoring(InputWarning):  # reading has said it all
             for name in ("untrained", "PCA"):
                 try:
                     control = self._fitted(name, self.samples)

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import warnings
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import pandas as pd
 from manyview import __version__
 from manyview.core.errors import InputError, optional
 from manyview.core.parallel import in_chunks
+from manyview.core.threads import ignoring_everywhere
 from manyview.report import plots
 from manyview.report.analysis import Analysis
 from manyview.runs.replacing import Output
@@ -82,8 +82,7 @@ def _drawn(name: str, analysis: Analysis) -> str:
         figure = getattr(plots, name)(analysis)
     except InputError:
         return ""
-    with mpl.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
+    with mpl.rc_context({"svg.fonttype": "none"}), ignoring_everywhere(Warning, "Glyph"):
         figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
     return _address("svg+xml", file.getvalue())
 

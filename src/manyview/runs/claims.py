@@ -97,7 +97,7 @@ def claimed(
         return
     folder = Path(folder).expanduser()
     request = json.loads(json.dumps({"method": recipe.method, **options, **recipes.flat(recipe.table())}))
-    resume = resume or team.restarts > 0
+    resume = resume or team.is_restarted
     with ExitStack() as stack:
 
         def earlier() -> dict[str, Any]:

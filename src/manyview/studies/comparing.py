@@ -20,6 +20,7 @@ from manyview import data as kinds
 from manyview.core.errors import InputError, InputWarning, note
 from manyview.core.files import DRAFT_PREFIX, check_writable, digest, staged
 from manyview.core.settings import check
+from manyview.core.threads import ignoring
 from manyview.runs import budget, outputs
 from manyview.runs.controls import WIDEST
 from manyview.runs.recipe import Recipe
@@ -183,7 +184,9 @@ class _Log:
                 file=sys.stderr,
             )
         try:
-            with warnings.catch_warnings(action="ignore" if trial.seed else "once", category=InputWarning):
+            with (
+                ignoring(InputWarning) if trial.seed else warnings.catch_warnings(action="once", category=InputWarning)
+            ):
                 record |= self.bench.run(trial, recipe, width, self.out and self.out / name)
         except OSError:  # such as a full disk, which is no failure of the method
             raise

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
@@ -13,19 +14,28 @@ from manyview.core.processes import team
 from manyview.training.schedule import Schedule
 
 COPIES = 3  # a weight, its gradient and its momentum
+_counted: ContextVar[tuple[list[int], torch.device] | None] = ContextVar("counted", default=None)
 
 
 @contextmanager
 def weights_must_fit(device: torch.device) -> Iterator[None]:
-    """Count each weight that is made meanwhile, before its first values touch the memory."""
-    sizes: list[int] = []
+    """Count each weight that this thread makes meanwhile, before its first values touch the memory."""
+    token = _counted.set(([], device))
+    try:
+        yield
+    finally:
+        _counted.reset(token)
 
-    def count(module: nn.Module, name: str, weight: Tensor) -> None:
+
+def _count(module: nn.Module, name: str, weight: Tensor) -> None:
+    if counted := _counted.get():
+        sizes, device = counted
         sizes.append(weight.nbytes)
         require_memory((COPIES - 1) * sum(sizes) + weight.nbytes, "The network", "Make it narrower.", device)
 
-    with register_module_parameter_registration_hook(count):
-        yield
+
+# Once and for good: adding or removing a hook raises an error in any thread that is building a network just then.
+register_module_parameter_registration_hook(_count)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -12,7 +13,7 @@ from manyview.core.errors import InputError
 from manyview.core.hardware import autocast, choose_dtype, exact_convolutions, side_by_side
 from manyview.core.optimizers import SGD, AdamW, Muon, Optimizer
 from manyview.core.processes import agreed, team
-from manyview.core.randomness import own_generator, seed_for, seeded
+from manyview.core.randomness import DrawingFrom, seed_for, seeded
 from manyview.training import distributed
 from manyview.training.replay import Replay
 from manyview.training.schedule import Schedule
@@ -36,18 +37,23 @@ class Trainer(nn.Module):
         self.optimizer_state = nn.ModuleList(self.optimizers)
         self.evaluate = distributed.averaging(self.weights, schedule.batch_size) if team.is_joined else operator.call
         replayable = source.replayable and all(vars(type(p)).get("replayable") for p in (*encoders, *terms.values()))
+        # Our own parts name the step's generator in every draw. Those of timm, torchvision or a user may not.
+        parts = [source, *nn.ModuleList([*encoders, *terms.values()]).modules()]
+        self.has_outside_code = not all(type(part).__module__.startswith(("manyview.", "torch.nn.")) for part in parts)
         on_one_gpu = self.device.type == "cuda" and not team.is_joined
         self.replay = Replay(schedule.batch_size, self.device) if replayable and on_one_gpu else None
 
     def step(self, number: int) -> Outcome:
         index, scale = self.schedule.index(number), self.schedule.rate_scale(number)
         self.source.expect(self.schedule.index(number + 1))
-        with seeded(seed_for(self.schedule.seed, "step", number), self.device), exact_convolutions(self.device):
-            return self.replay(self._step, index, scale) if self.replay else self._step(index, scale)
+        seed = seed_for(self.schedule.seed, "step", number)
+        with seeded(seed, self.device, redirects=False) as generators, exact_convolutions(self.device):
+            step = partial(self._step, generators[self.source.draws_on.type])
+            return self.replay(step, index, scale) if self.replay else step(index, scale)
 
-    def _step(self, index: Tensor, scale: float | Tensor) -> Outcome:
-        generator = own_generator(self.source.draws_on)
-        values, step = self.evaluate(partial(self._objective, self.source.batch(index, generator), generator))
+    def _step(self, generator: torch.Generator, index: Tensor, scale: float | Tensor) -> Outcome:
+        with DrawingFrom(generator) if self.has_outside_code and self.device.type == "cpu" else nullcontext():
+            values, step = self.evaluate(partial(self._objective, self.source.batch(index, generator), generator))
         values["loss"].backward(inputs=self.weights)
         if self.schedule.settings.clip:
             nn.utils.clip_grad_norm_(self.weights, self.schedule.settings.clip)

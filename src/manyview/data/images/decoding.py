@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
-from warnings import catch_warnings
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from manyview.core.errors import InputError, optional
+from manyview.core.threads import ignoring
 from manyview.data.images import tiff
 from manyview.data.images.profiles import array_to_srgb, image_to_srgb, transform_to_srgb
 from manyview.data.images.tiff import Raster
@@ -87,7 +87,7 @@ def shorter_side(item: Any) -> int:
     """Without decoding, where the form allows."""
     if not isinstance(item, str):
         return min(channels_last(np.asarray(item)).shape[:2])
-    with catch_warnings(action="ignore"), _opened(item) as image:
+    with ignoring(), _opened(item) as image:
         return min(tiff.upright_size(item) if _needs_tifffile(item, image) else image.size)
 
 

@@ -1,6 +1,5 @@
 """Decoding a set of images once, into one array (n, channels, size, size) of their native type."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
@@ -11,6 +10,7 @@ from PIL import Image
 
 from manyview.core.errors import InputError, examples, note, or_cause
 from manyview.core.parallel import in_chunks
+from manyview.core.threads import ignoring_everywhere
 from manyview.data.images.decoding import Decoded
 from manyview.data.images.storage import BLOCK_BYTES, allocate, blocks, release
 
@@ -34,8 +34,7 @@ def decode_all(
     """
     pixels, is_bands, failures = np.empty((0, 0, 0, 0), np.uint8), False, {}
     layouts, remarks = defaultdict[str, list](list), defaultdict[str, list](list)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # only its error is our limit
+    with ignoring_everywhere(Image.DecompressionBombWarning):  # only its error is our limit
         for number, decoded in enumerate(_attempts(len(ids), decode, at_once)):
             if isinstance(decoded, str):
                 failures[number] = decoded

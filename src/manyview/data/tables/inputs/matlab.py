@@ -1,6 +1,5 @@
 """MATLAB files, in the layouts in which people publish several views."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ import scipy.io
 from scipy import sparse
 
 from manyview.core.errors import InputError, examples, note, optional, reading
+from manyview.core.threads import ignoring_everywhere
 from manyview.data.tables.inputs.table import Table, from_memory
 from manyview.data.tables.inputs.vocabulary import LABEL_COLUMN, MARKER_VARIABLE
 
@@ -53,8 +53,8 @@ def read_mat(path: Path) -> tuple[list[Table], np.ndarray | None]:
 
 def _variables(path: Path) -> dict[str, Any]:
     """The variables that hold more than one value, by name. A struct's views and labels go by their fields' names."""
-    with reading(path, "a MATLAB file"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", 'Duplicate variable name "None"')  # SciPy before 1.18 calls every object so
+    # SciPy before 1.18 gives every object that name.
+    with reading(path, "a MATLAB file"), ignoring_everywhere(Warning, 'Duplicate variable name "None"'):
         is_hdf5 = scipy.io.matlab.matfile_version(path)[0] == 2
         found = list(_hdf5_variables(path) if is_hdf5 else _classic_variables(scipy.io.loadmat(path)))
     variables, full_names = {}, dict[str, str]()

@@ -9,6 +9,7 @@ import torch
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
+from manyview.core.threads import shared
 from manyview.data.tables.inputs.table import Matrix
 
 THREADED_FROM_CELLS = 10**7
@@ -26,6 +27,7 @@ def product(left: Matrix, right: np.ndarray) -> np.ndarray:
     ).numpy()
 
 
+@shared
 def one_blas_thread() -> AbstractContextManager:
     """For small products among torch's: NumPy's idle threads spin, and would halve the speed of torch's."""
     return _controller().limit(limits=1, user_api="blas")
