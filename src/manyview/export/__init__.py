@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from manyview.core.errors import InputError
+from manyview.core.randomness import seeded
 from manyview.runs.model import Model
 from manyview.runs.replacing import Output
 
@@ -13,7 +14,8 @@ def export(model: Model, path: Path, view: str | None = None, overwrite: bool = 
         if path.suffix.lower() == ".safetensors":
             from manyview.export.weights import write_weights
 
-            return write_weights(model, draft, view)
+            with seeded(0):  # timm builds a whole model, with random weights
+                return write_weights(model, draft, view)
         if view:
             raise InputError("An ONNX file holds all the views. Name a view only for timm weights.")
         from manyview.export.onnx import write_onnx

@@ -1,4 +1,4 @@
-"""Recognising the outputs of manyview 0.1, which kept no receipts. Later outputs never match these tests.
+"""Recognising the outputs of manyview 0.1, which kept no receipts.
 
 Its predictions, ONNX files and demo pictures have nothing that tells them from a user's own, so they are not here.
 """
