@@ -48,12 +48,15 @@ def test_onnx_of_images_equals_embed_at_any_batch_size_and_image_size(cli, model
     assert "timm" in cli("export", "run", "--out", "m.safetensors", code=2).err
 
 
-def test_onnx_of_bands(tmp_path):
-    bands = np.random.default_rng(0).normal(50, 9, (12, 16, 16, 6)).astype(np.float32)
+@pytest.mark.parametrize(("dtype", "divisor"), [(np.float32, 1), (np.uint8, 255), (np.uint16, 65535)])
+def test_onnx_of_bands(tmp_path, dtype, divisor):
+    bands = np.random.default_rng(0).normal(50, 9, (12, 16, 16, 6)).astype(dtype)
     CoCoNet(settings=SMALL, verbose=False).fit(bands, out=tmp_path / "run")
     (model := load(tmp_path / "run")).export(tmp_path / "m.onnx")
-    for given in (bands, bands.repeat(2, axis=1)[:, :27].repeat(3, axis=2)):
-        assert_same_embedding(run_onnx(tmp_path / "m.onnx", images=given), model.transform(given), 1e-4)
+    same, other = bands, bands.repeat(2, axis=1)[:, :27].repeat(3, axis=2)
+    found = [run_onnx(tmp_path / "m.onnx", images=given / np.float32(divisor)) for given in (same, other)]
+    assert_same_embedding(found[0], model.transform(same), 1e-4)
+    assert least_cosine(found[1], model.transform(other)) > 0.999
 
 
 @pytest.mark.parametrize("estimator", [MFETCH(6), CoCoNet(settings={"steps": 3}, verbose=False)])

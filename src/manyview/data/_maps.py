@@ -66,16 +66,16 @@ class MapViews(Views):
         return embedding.numpy(), {name: part.shape[1] for name, part in parts.items()}
 
     def portable_module(
-        self, encoders: Sequence[Encoder], lenses: dict[int, Callable[[Tensor], Tensor]], by_area: bool = False
+        self, encoders: Sequence[Encoder], lenses: dict[int, Callable[[Tensor], Tensor]], **resizing: Any
     ) -> nn.Module:
-        """The embedding of these views, each made by its function from the result of `central_square`."""
+        """The embedding of these views, each a function of the result of `central_square`, which takes `resizing`."""
         views, centre = self.distinct(encoders), torch.from_numpy(self.centres[encoders[0].layer])
         widths = [
             encoders[view].embed(torch.zeros(1, self.shapes[view][0], *[self.schema.size] * 2)).shape[1]
             for view in views
         ]
         parts = [part for view, part in zip(views, centre.split(widths), strict=True) if view in lenses]
-        resize = partial(central_square, size=self.schema.size, by_area=by_area)
+        resize = partial(central_square, size=self.schema.size, **resizing)
         return _Portable(resize, [encoders[view] for view in lenses], list(lenses.values()), torch.cat(parts))
 
     def distinct(self, encoders: Sequence[Encoder]) -> list[int]:

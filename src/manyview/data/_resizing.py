@@ -1,10 +1,15 @@
 """The readers' central crop and resize as tensor operations, so that an exported model takes any size."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
+# Pillow rounds its weights to this fraction. Many sums end in exactly a half, so that decides how they are rounded.
+WEIGHT_UNIT = 2**22
 
-def central_square(pixels: Tensor, size: int, by_area: bool) -> Tensor:
+
+def central_square(pixels: Tensor, size: int, by_area: bool = False, levels: Sequence[int] = ()) -> Tensor:
     """Crop and resize (n, channels, height, width) to `size` pixels a side, in the same type.
 
     ONNX's own Resize cannot crop at a fraction of a pixel, nor let its filter reach beyond the crop, as the readers do.
@@ -13,17 +18,20 @@ def central_square(pixels: Tensor, size: int, by_area: bool) -> Tensor:
         pixels: uint8 or float32.
         size: The side of the result.
         by_area: Resize as the video reader does with OpenCV, and not by Pillow's bilinear filter.
+        levels: For floats that stand for integers, what each channel was divided by. They are rounded as those are.
     """
     # The sides are counted within the graph, so that they stay variables in it.
-    rows, columns = (torch.ones(length).cumsum(0) for length in pixels.shape[2:])
-    side, values = torch.minimum(rows[-1], columns[-1]), pixels.float()
+    rows, columns = (torch.ones(length).cumsum(0).double() for length in pixels.shape[2:])
+    scale = torch.tensor(levels or [1], dtype=torch.float32)[:, None, None]
+    side, values = torch.minimum(rows[-1], columns[-1]), (pixels * scale).double()
     for ends in (columns, rows):
         weights = (_area if by_area else _bilinear)(ends - 0.5, ends[-1], side, size)
-        values = (values @ (weights / weights.sum(0))).transpose(2, 3)
+        weights = (weights / weights.sum(0) * WEIGHT_UNIT + 0.5).floor() / WEIGHT_UNIT
+        values = (values @ weights).transpose(2, 3)
         # Pillow rounds after each axis, and OpenCV only at the end.
-        if not pixels.is_floating_point() and (ends is rows or not by_area):
+        if (levels or not pixels.is_floating_point()) and (ends is rows or not by_area):
             values = (values + 0.5).floor()
-    return values.to(pixels.dtype)
+    return (values / scale).to(pixels.dtype)
 
 
 def _bilinear(centres: Tensor, length: Tensor, side: Tensor, size: int) -> Tensor:

@@ -51,10 +51,12 @@ def decode(item: Any, size: int, as_bands: bool = False, format_1: bool = False)
     pixels, is_bands, remark = _load(item, size, as_bands, format_1, exact=not format_1)
     if isinstance(pixels, Image.Image):
         return Decoded(np.asarray(_square(pixels, size, exact=not format_1)), as_bands, remark)
-    bands = [_square(Image.fromarray(band.astype(np.float32)), size) for band in np.moveaxis(pixels, -1, 0)]
+    is_integer, native = pixels.dtype.kind == "u" and pixels.itemsize <= 2, pixels.dtype.newbyteorder("=")
+    dtype = native if is_integer and not format_1 else np.float32
+    bands = [_square(Image.fromarray(band.astype(dtype)), size, not format_1) for band in np.moveaxis(pixels, -1, 0)]
     square = np.stack(list(map(np.asarray, bands)), axis=-1)
-    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
-        square = np.rint(square).astype(pixels.dtype.newbyteorder("="))
+    if is_integer:
+        square = np.rint(square).astype(native)
     elif not is_bands:
         square = np.rint(square * 65535).astype(np.uint16)
     return Decoded(square if is_bands else np.broadcast_to(square, (size, size, 3)), is_bands or as_bands, remark)

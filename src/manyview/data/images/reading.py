@@ -46,6 +46,13 @@ class Images(Samples):
     def brightest(self) -> int:
         return max(int(block.max()) for block in self.arrays())
 
+    def levels(self) -> list[int]:
+        """Each channel's largest possible value as it was decoded, or nothing for floats."""
+        if self.pixels.dtype != np.uint16:
+            return [255] * self.pixels.shape[1] if self.pixels.dtype == np.uint8 else []
+        # Beside a parallel folder of 16 bits, 8-bit values are stored times 257.
+        return np.where((next(blocks(self.pixels)) % 257).any((0, 2, 3)), 65535, 255).tolist()
+
     def identity(self, row: int) -> bytes:
         return rows_of(self.pixels, np.array([row])).tobytes()
 

@@ -27,6 +27,7 @@ class ImageViews(MapViews):
     crop_size: int
     exposure: int = 1  # brightens 16-bit sets that use only their lower bits
     centres: dict[str, np.ndarray] = field(default_factory=dict)
+    levels: list[int] = field(default_factory=list)  # each channel's largest possible value, if they hold integers
 
     def __post_init__(self) -> None:
         self.names = primed([lens.name for lens in self.lenses])
@@ -36,7 +37,9 @@ class ImageViews(MapViews):
         lenses = choose_lenses(samples, settings)
         deep_colour = samples.pixels.dtype == np.uint16 and not lenses[0].bands
         exposure = 2 ** (16 - max(1, samples.brightest()).bit_length()) if deep_colour else 1
-        views = cls(samples.schema, lenses, round(samples.schema.size * settings.crop), exposure)
+        views = cls(
+            samples.schema, lenses, round(samples.schema.size * settings.crop), exposure, levels=samples.levels()
+        )
         return views, Crops(views, samples.pixels, settings, job)
 
     def source(self, samples: Images, settings: Settings | None, job: Job) -> Source:
@@ -52,11 +55,12 @@ class ImageViews(MapViews):
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         lenses = [Lens(**lens) for lens in description["lenses"]]
-        return cls(Schema(**description["schema"]), lenses, description["crop_size"], description["exposure"], arrays)
+        schema, levels = Schema(**description["schema"]), description.get("levels", [])
+        return cls(schema, lenses, description["crop_size"], description["exposure"], arrays, levels)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         lenses = list(map(asdict, self.lenses))
-        description = {"schema": asdict(self.schema), "lenses": lenses}
+        description = {"schema": asdict(self.schema), "lenses": lenses, "levels": self.levels}
         return {**description, "crop_size": self.crop_size, "exposure": self.exposure}, self.centres
 
     @property
@@ -74,7 +78,8 @@ class ImageViews(MapViews):
             view: lambda pixels, v=view: self.lenses[v].show(self.expose(pixels)) for view in self.distinct(encoders)
         }
         example = torch.zeros(2, size + 1, size + 2, channels, dtype=dtype)
-        return Portable(self.portable_module(encoders, dict(lenses)), {"images": example}, usage, resizes=True)
+        module = self.portable_module(encoders, dict(lenses), levels=self.levels if dtype == torch.float32 else ())
+        return Portable(module, {"images": example}, usage, resizes=True)
 
     def expose(self, pixels: Tensor) -> Tensor:
         return as_floats(pixels) if self.exposure == 1 else as_floats(pixels) * self.exposure
