@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 from manyview import MFETCH, InputError, load
+from manyview.core.files import handling
 from manyview.runs import checkpoints, fitting, folder
 from manyview.training.trainer import Trainer
 
@@ -58,6 +59,14 @@ def test_signals_save_and_resuming_gives_the_same_bits(cli, data_of, at_step, ki
     cli(*command, "run", "--resume")
     assert_same_run("run", "alone")
     assert "already finished" in cli(*command, "run", "--resume").out
+
+
+@pytest.mark.parametrize(("handler", "code"), [(signal.SIG_DFL, 129), (signal.SIG_IGN, 0)])
+def test_a_closed_terminal_saves_a_checkpoint_except_under_nohup(cli, study_files, at_step, handler, code):
+    at_step[4] = lambda trainer: signal.raise_signal(signal.SIGHUP)
+    with handling([signal.SIGHUP], handler):
+        cli("fit", *study_files, "--out", "run", code=code)
+    assert Path("run", folder.CHECKPOINT).exists() == bool(code)
 
 
 def test_fine_tuning_resumes_too(cli, photos, at_step):

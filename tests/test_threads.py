@@ -12,7 +12,7 @@ import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from keep_runs import DATA, KEPT, MAPS, TINY
-from manyview import MFETCH, CoCoNet, InputWarning, Term, finetune, register_term
+from manyview import MFETCH, CoCoNet, InputWarning, Term, finetune, load, register_term
 from manyview.core.errors import note
 from manyview.core.hardware import exact_convolutions
 from manyview.core.parallel import in_chunks
@@ -116,12 +116,26 @@ def test_reading_in_parallel_leaves_the_callers_objects_frozen():
 
 
 @pytest.mark.parametrize("precision", ["ieee", "tf32"])
-def test_exact_convolutions_keep_the_callers_precision(precision):
+def test_exact_convolutions_and_export_keep_the_callers_precision(precision, tmp_path):
     cudnn = torch.backends.cudnn
     before, cudnn.conv.fp32_precision = cudnn.conv.fp32_precision, precision
     try:
         with exact_convolutions(torch.device("cuda")):
             assert (cudnn.conv.fp32_precision, cudnn.deterministic) == ("ieee", True)
+        if precision == "ieee":
+            load(KEPT / "format-1/runs/tables").export(tmp_path / "model.onnx")
         assert (cudnn.conv.fp32_precision, cudnn.deterministic) == (precision, False)
     finally:
         cudnn.conv.fp32_precision = before
+
+
+def test_a_backbone_gets_true_gradients_from_tiny_crops_in_bfloat16():
+    """Its last stage sees one pixel, so only the centre of that stage's filters can have a gradient."""
+    encoder = recipe.Recipe.resolve("images", settings={"encoder.kind": "timm"}).build_encoders([(3, 16, 16)])[0]
+    torch.nn.init.ones_(encoder.extractor.layer4[0].bn2.weight)  # timm starts it at 0, which stops the gradient
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = encoder(torch.randn(6, 3, 16, 16)).low.float().square().sum()
+    torch.full((2**22,), 7.0)  # leaves numbers in the memory that the gradient will get
+    loss.backward()
+    gradient = encoder.extractor.layer4[0].conv1.weight.grad
+    assert gradient.count_nonzero() == gradient[..., 1, 1].count_nonzero() > 0

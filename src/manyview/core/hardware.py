@@ -13,6 +13,7 @@ from manyview.core.threads import shared
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Precision = Literal["auto", "float32", "bfloat16"]
+cudnn: Any = torch.backends.cudnn
 
 
 def choose_device(name: str) -> torch.device:
@@ -48,13 +49,22 @@ def exact_convolutions(device: torch.device) -> AbstractContextManager:
 
 
 @shared
-@contextmanager
-def _exact_cudnn() -> Iterator[None]:
+def _exact_cudnn() -> AbstractContextManager:
     """`cudnn.flags` reads `allow_tf32`, which raises an error once a caller has set `fp32_precision`."""
-    cudnn: Any = torch.backends.cudnn
     changes = [(cudnn, "enabled", True), (cudnn, "benchmark", False), (cudnn, "deterministic", True)]
+    return _changed([*changes, (cudnn.conv, "fp32_precision", "ieee")])
+
+
+@shared
+def default_cudnn_precision() -> AbstractContextManager:
+    """For torch's exporter, which reads `allow_tf32` too, even on the CPU."""
+    return _changed([(operation, "fp32_precision", "tf32") for operation in (cudnn.conv, cudnn.rnn)])
+
+
+@contextmanager
+def _changed(changes: Iterable[tuple[Any, str, Any]]) -> Iterator[None]:
     with ExitStack() as stack:
-        for owner, name, value in [*changes, (cudnn.conv, "fp32_precision", "ieee")]:
+        for owner, name, value in changes:
             if (before := getattr(owner, name)) != value:
                 stack.callback(setattr, owner, name, before)
                 setattr(owner, name, value)

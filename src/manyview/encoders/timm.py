@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -159,7 +159,10 @@ class Timm(Convolutional):
         ]
 
     def _stages(self, images: Tensor) -> list[Tensor]:
-        stages = self.extractor(images.contiguous(memory_format=torch.channels_last))
+        # In bfloat16, oneDNN leaves part of a gradient uninitialised where a strided filter meets a map of one pixel.
+        is_tiny = torch.is_autocast_enabled("cpu") and min(images.shape[2:]) <= 16
+        with torch.autocast("cpu", enabled=False) if is_tiny else nullcontext():
+            stages = self.extractor(images.contiguous(memory_format=torch.channels_last))
         is_channels_last = getattr(self.extractor, "output_fmt", "") == "NHWC"
         return [
             maps.movedim(-1, 1) if is_channels_last or maps.shape[1] != count else maps

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from manyview.core.errors import InputError
+from manyview.core.hardware import default_cudnn_precision
 from manyview.core.randomness import seeded
 from manyview.runs.model import Model
 from manyview.runs.replacing import Output
@@ -20,4 +21,5 @@ def export(model: Model, path: Path, view: str | None = None, overwrite: bool = 
             raise InputError("An ONNX file holds all the views. Name a view only for timm weights.")
         from manyview.export.onnx import write_onnx
 
-        return write_onnx(model, draft)
+        with default_cudnn_precision():
+            return write_onnx(model, draft)

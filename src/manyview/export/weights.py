@@ -22,6 +22,7 @@ def write_weights(model: Model, path: Path, view: str | None) -> str:
     weights, arguments, inputs, later = encoder.timm_model()  # type: ignore[operator]
     metadata = {
         "view": view,
+        "generator": "manyview",
         "create_model": json.dumps(arguments),
         **{key: json.dumps(value) for key, value in inputs.items()},
     }
