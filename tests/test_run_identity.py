@@ -87,6 +87,13 @@ def test_naming_its_run_changes_no_number_of_a_csv(tmp_path, first):
     assert read_embedding(path).attrs["run"] == outputs.run_tag(run)
 
 
+@pytest.mark.parametrize(("text", "cause"), [("id,z1,z0\na,1,2\n", "columns"), ("id,z0,z1\na,1,2\nb,,3\n", "'b' lack")])
+def test_a_csv_with_moved_columns_or_missing_numbers_is_refused(tmp_path, text, cause):
+    (tmp_path / "z.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_embedding(tmp_path / "z.csv")
+
+
 def test_a_checkpoint_resumes_after_a_setting_has_been_added(study, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         MFETCH(3, callback=lambda record: signal.raise_signal(signal.SIGINT)).fit(study[0], out=tmp_path / "run")

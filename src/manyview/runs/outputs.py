@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from manyview.core.errors import examples, note, reading
+from manyview.core.errors import InputError, examples, note, reading
 from manyview.core.files import real_path
 from manyview.data import parquet
 
@@ -87,11 +87,15 @@ def read_embedding(path: str | Path) -> pd.DataFrame:
             frame = table.to_pandas().set_index("id")
             frame.attrs["run"] = (table.schema.metadata or {}).get(b"run", b"").decode()
             return frame
-        first = pd.read_csv(file, nrows=1, usecols=[1], dtype=str, na_filter=False)
-        tagged = TAGGED.fullmatch("".join(first.iloc[:, 0]))
+        first = pd.read_csv(file, nrows=1, dtype=str, na_filter=False)
+        if list(first) != ["id", *_headings(max(1, first.shape[1] - 1))]:
+            raise InputError(f"{path}: its columns are not id, z0, z1, ..., as `embed` writes them. Embed it anew.")
+        tagged = TAGGED.fullmatch("".join(first.z0))
         file.seek(0)
         frame = pd.read_csv(file, converters={"id": lambda text: text[bool(text[:1] == "'" and FORMULA.match(text)) :]})
         frame = frame.set_index("id").astype(np.float32)
+        if len(incomplete := frame.index[~np.isfinite(frame).all(axis=1)]):
+            raise InputError(f"{path}: the rows {examples(incomplete)} lack numbers. Remove them, or embed it anew.")
         frame.attrs["run"] = tagged[1] if tagged else ""
         return frame
 
