@@ -69,11 +69,15 @@ def changed(choices: dict[str, Any]) -> Iterator[MFETCH]:
         yield MFETCH(settings={key: value for key, value in choices.items() if key.islower()})
 
 
-def accuracy(model: Any, views: list[np.ndarray], labels: np.ndarray, draw: int, validation: bool) -> float:
-    rows = np.arange(len(labels))
-    train, scored = train_test_split(rows, train_size=0.7, stratify=labels, random_state=draw)
+def split_rows(labels: np.ndarray, draw: int, validation: bool) -> tuple[np.ndarray, np.ndarray]:
+    train, scored = train_test_split(np.arange(len(labels)), train_size=0.7, stratify=labels, random_state=draw)
     if validation:
         train, scored = train_test_split(train, train_size=0.78, stratify=labels[train], random_state=draw)
+    return train, scored
+
+
+def accuracy(model: Any, views: list[np.ndarray], labels: np.ndarray, draw: int, validation: bool) -> float:
+    train, scored = split_rows(labels, draw, validation)
     model = clone(model).fit([view[train] for view in views])
     known, new = ((model.transform([view[part] for view in views]), labels[part]) for part in (train, scored))
     return 100 * few_label_accuracy(known, new, seed=draw)

@@ -21,6 +21,9 @@ class Columns:
         str | None, Option(metavar="rows|columns", help="Tables: where samples lie. Default: rows, unless proved.")
     ] = None
     smiles_column: Annotated[str | None, Option(metavar="NAME", help="Molecules: the column of SMILES.")] = None
+    any_scale: Annotated[
+        bool, Option("--any-scale", help="Tables: accept values on another scale than the run was fitted on.")
+    ] = False
 
     @property
     def labels(self) -> list[str]:

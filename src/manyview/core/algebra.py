@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 NEGLIGIBLE_VARIANCE = 1e-6  # relative to the largest; float32 cannot resolve less
+GOLDEN_RATIO = (1 + 5**0.5) / 2  # the fractional parts of its multiples never repeat, and neighbours differ widely
 
 
 def leading_eigenvectors(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -18,9 +19,20 @@ def leading_eigenvectors(symmetric: np.ndarray, count: int) -> tuple[np.ndarray,
 
 
 def signs(columns: np.ndarray) -> np.ndarray:
-    """For each column, the sign that makes its largest entry positive. Rounding would otherwise choose it."""
+    """For each column, the sign that makes its largest entry positive. It serves axes that users never see."""
     largest = np.take_along_axis(columns, np.abs(columns).argmax(0)[None], axis=0)[0]
     return np.where(largest < 0, -1, 1).astype(columns.dtype)
+
+
+def stable_signs(columns: np.ndarray) -> np.ndarray:
+    """Return, for each column, the sign that makes its large entries positive on the whole.
+
+    The single largest entry would not do: two entries of opposite signs often tie, as those of `male` and `female` do,
+    and rounding then picks the sign. A sum of cubes has no such near ties, and unequal weights break the exact ones.
+    """
+    weights = (1 + np.arange(len(columns)) * GOLDEN_RATIO % 1).astype(columns.dtype)
+    scaled = columns / np.abs(columns).max(0, initial=0).clip(np.finfo(columns.dtype).tiny)
+    return np.where(weights @ (scaled * scaled * scaled) < 0, -1, 1).astype(columns.dtype)
 
 
 def effective_rank(rows: Tensor) -> float:

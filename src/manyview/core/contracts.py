@@ -233,6 +233,13 @@ class Views(ABC):
     @abstractmethod
     def fit(cls, samples: Any, settings: Any, job: Job) -> tuple[Self, Source]: ...
 
+    def checked(self, samples: Any) -> Any:
+        """Return new samples as the views will take them, or raise InputError if they are unlike the training samples.
+
+        `source`, `embed` and `embed_views` do this themselves. Call it first to have it done once for several calls.
+        """
+        return samples
+
     @abstractmethod
     def source(self, samples: Any, settings: Any, job: Job) -> Source:
         """Batches of other samples through these views."""
@@ -269,8 +276,11 @@ class Views(ABC):
     def embed_views(self, samples: Any, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
         """Each view's embedding. A sample that lacks the view has a row of NaN."""
 
-    def explain(self, components: Sequence[str]) -> tuple[Any, dict[str, Any]] | None:
-        """DataFrames of the variance explained and of each view's loadings, where features have names."""
+    def explain(self, samples: Any, embedding: np.ndarray) -> tuple[Any, dict[str, Any]] | None:
+        """Return DataFrames of the variance explained and of each view's standardised loadings, if it has columns.
+
+        They are those of the training samples. The samples given here serve a run that did not save them.
+        """
         return None
 
     def portable(self, encoders: Sequence[Encoder]) -> Portable:
@@ -281,6 +291,6 @@ class Views(ABC):
         """A plain batch's views as rows of numbers, for the baseline."""
         return dict(zip(self.names, inputs, strict=True))
 
-    def has_feature(self, name: str) -> bool:
-        """Whether the model reads a column of this name."""
-        return False
+    def feature_names(self) -> list[str]:
+        """Return the names of the columns that the model reads, if it reads any."""
+        return []

@@ -33,6 +33,7 @@ class Kind:
     own_settings: tuple[str, ...] = ()  # a user who sets one of these means this kind
     after_reading: tuple[str, ...] = ()  # the settings that `read` ignores
     plain: Mapping[str, Any] = field(default_factory=dict)  # the settings of the plain baseline
+    format_1: Mapping[str, Any] = field(default_factory=dict)  # the settings with which a format 1 checkpoint resumes
     has_closed_forms: bool = False  # whether the CCA family can fit it
 
     @property

@@ -16,7 +16,7 @@ from manyview import data as kinds
 from manyview.classical import correlation
 from manyview.classical.correlation import Views
 from manyview.classical.kernel import GaussianKernel, kmsa
-from manyview.core.algebra import signs
+from manyview.core.algebra import stable_signs
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples, note_skipped
 from manyview.data.tables.reading import Tables
@@ -65,7 +65,7 @@ class ClosedForm(MultiViewEstimator):
             most = MOST_BASIS_CELLS // table.shape[1]  # a larger view keeps only its leading principal axes
             self.reductions_.append(Reduction.fit(table, "plain", None if min(table.shape) <= most else most, 0))
         self.projections_ = self._solve(self._coordinates(samples)[0])
-        flips = signs(np.vstack(self.projections_))
+        flips = stable_signs(np.vstack(self.projections_))
         self.projections_ = [projection * flips for projection in self.projections_]
         self._n_features_out = self.n_components
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from manyview.core.errors import InputError, unknown
+from manyview.core.errors import InputError, note, unknown
 from manyview.data.tables.reading import Tables
 from manyview.data.tables.space.loadings import Loadings
 from manyview.data.tables.views import TableViews
@@ -27,7 +27,7 @@ class MFETCH(TrainedEstimator):
 
     Attributes:
         view_names_, n_iter_, history_: As in `CoCoNet`.
-        loadings_, variance_explained_, sharing_: What the components mean.
+        loadings_, standardised_loadings_, variance_explained_, sharing_: What the components mean.
     """
 
     method = "mfetch"
@@ -71,27 +71,49 @@ class MFETCH(TrainedEstimator):
     def _loadings(self) -> dict[str, Loadings]:
         return dict(zip(self._tables().names, self._tables().loadings, strict=True))
 
+    def _by_column(self, attribute: str) -> dict[str, pd.DataFrame]:
+        columns, components = self._tables().schema.columns, self.get_feature_names_out()
+        views = self._loadings().items()
+        return {name: pd.DataFrame(getattr(view, attribute), columns[name], components) for name, view in views}
+
     @property
     def loadings_(self) -> dict[str, pd.DataFrame]:
-        """For each view, columns by components: a column's change, in its own units, per unit of a component."""
-        return self._tables().explain(self.get_feature_names_out())[1]
+        """For each view, columns by components: a column's change, in its own units, per unit of a component.
+
+        Columns in large units have large values here. To rank columns, use `standardised_loadings_`.
+        """
+        return self._by_column("slopes")
+
+    @property
+    def standardised_loadings_(self) -> dict[str, pd.DataFrame]:
+        """For each view, columns by components: the correlation of the normalised column with the component."""
+        if not self._tables().loadings[0].correlations.size:
+            raise AttributeError("This run was saved by manyview 0.1, which kept no standardised loadings. Fit it again.")
+        return self._by_column("correlations")
 
     @property
     def variance_explained_(self) -> pd.DataFrame:
-        """Views by components: the share of the view's variance that the component explains."""
-        return self._tables().explain(self.get_feature_names_out())[0]
+        """Views by components: the share of the normalised view's variance that the component explains.
+
+        Each component counts only what it adds to the earlier ones, so a view's shares sum to at most 1.
+        """
+        shares = [view.explained for view in self._tables().loadings]
+        return pd.DataFrame(shares, self._tables().names, self.get_feature_names_out())
 
     @property
     def sharing_(self) -> pd.Series:
-        """For each component, from 0 if it belongs to one view to 1 if two or more share it evenly.
+        """For each component, from 0 if it belongs to one view to 1 if two or more views have all of it in common.
 
-        It is the second largest of the component's `variance_explained_` over the largest.
+        Only agreement beyond that of views with permuted samples counts, so unrelated views give about 0.
         """
-        second, first = np.sort(self.variance_explained_.to_numpy(), axis=0)[-2:]
-        return pd.Series(second / first.clip(1e-30), self.get_feature_names_out(), name="sharing")
+        if not len(shared := self._tables().sharing):
+            note("This run was saved by manyview 0.1, so its sharing was not tested against chance. Fit it again.")
+            second, first = np.sort(self.variance_explained_.to_numpy(), axis=0)[-2:]
+            shared = second / first.clip(1e-30)
+        return pd.Series(shared, self.get_feature_names_out(), name="sharing")
 
     def predict_view(self, view: str, X: Any) -> pd.DataFrame:
-        """Predict one view's columns, in their own units, from the other views in `X`."""
+        """Predict one view's columns, in their own units and training range, from the other views in `X`."""
         if view not in self._loadings():
             raise unknown("view", view, self.view_names_)
         samples = self._all_samples(X)

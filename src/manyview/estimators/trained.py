@@ -93,7 +93,9 @@ class TrainedEstimator(MultiViewEstimator):
         return self
 
     def _read(self, data: Any) -> Samples:
-        return self.model_.read(data)
+        # This one setting is about new samples, so it may be changed after `fit`.
+        later = {key: value for key, value in (self.settings or {}).items() if key.endswith("any_scale")}
+        return self.model_.read(data, later)
 
     def _embed(self, samples: Samples) -> np.ndarray:
         return self.model_.embed(samples)

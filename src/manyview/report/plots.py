@@ -157,19 +157,22 @@ def variance(analysis: Analysis, components: int = 12) -> Figure:
 
 @styled
 def loadings(analysis: Analysis, components: int = 3, columns: int = 6) -> Figure:
-    """Tables: for the first components, the columns of each view that change most with them, in their own units."""
+    """Tables: for the first components, the columns of each view that correlate with them most, in both directions."""
     views = _explained(analysis)[1]
     components = min(components, analysis.model.width)
     figure, cells = panels(len(views), components, 2.2 * components, (0.5 + 0.2 * columns) * len(views))
     pairs = ((name, view.iloc[:, number]) for name, view in views.items() for number in range(components))
-    for axes, (name, slopes) in zip(cells, pairs, strict=True):
-        largest = slopes.iloc[slopes.abs().to_numpy().argsort()[-columns:]]
-        axes.barh(range(len(largest)), largest, tick_label=short(largest.index, 14))
-        axes.set_title(f"{short([name], 14)[0]}, {slopes.name}", loc="left")
+    for axes, (name, correlations) in zip(cells, pairs, strict=True):
+        ends = correlations.sort_values()
+        if len(ends) > columns:
+            ends = pd.concat([ends.head(columns // 2), ends.tail(columns - columns // 2)])
+        axes.barh(range(len(ends)), ends, color=np.where(ends < 0, "C0", "C3"), tick_label=short(ends.index, 14))
+        axes.set_title(f"{short([name], 14)[0]}, {correlations.name}", loc="left")
+        axes.set_xlim(-1, 1)
     return figure
 
 
 def _explained(analysis: Analysis) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
-    if (explained := analysis.model.views.explain([f"z{n}" for n in range(analysis.model.width)])) is None:
+    if (explained := analysis.model.views.explain(analysis.samples, analysis.embedding)) is None:
         raise InputError("Only a run on tables has loadings and variance explained.")
     return explained

@@ -13,6 +13,7 @@ from manyview import recipes
 from manyview.core.errors import InputError, note
 from manyview.core.processes import agreed, by_leader, team
 from manyview.core.samples import Samples
+from manyview.data import kind_named
 from manyview.runs import checkpoints, storing
 from manyview.runs import folder as runs
 from manyview.runs.model import Model
@@ -65,7 +66,10 @@ class Claim:
 
     def planned(self) -> Recipe | None:
         """The recipe of the run that is going on, with its length fixed."""
-        return storing.recipe_of(self.earlier) if self.earlier else None
+        if not self.earlier:
+            return None
+        recipe = storing.recipe_of(self.earlier)
+        return recipe.changed(kind_named(recipe.kind).format_1) if self.earlier["format_version"] == 1 else recipe
 
     def watching(self, trainer: Trainer, recipe: Recipe) -> AbstractContextManager[checkpoints.Checkpoints]:
         history = History(**self.earlier["history"]) if self.earlier else None

@@ -19,7 +19,7 @@ def read_labelled(
     samples = note_skipped(model.read(data, settings))
     held_out = note_skipped(model.read(test, settings)) if test else None
     attach_labels(samples, held_out, file, columns)
-    for column in filter(model.views.has_feature, columns):
+    for column in set(model.views.feature_names()) & set(columns):
         note(f"The run was fitted with {column!r} as a feature, so the scores are too high. Refit with --drop.")
     return samples, held_out
 

@@ -78,6 +78,7 @@ class Model:
         count = len(samples.ids)
         if team.is_joined:
             check_same((self.digest(), samples.digest(range(count))), "runs or samples")
+        samples = self.views.checked(samples)
         size = min(EMBEDDED_AT_ONCE, -(-count // team.size))
         parts = np.split(np.arange(count), range(size, count, size))
         return dealt(parts, lambda own: (self.embed(samples.take(rows)) for rows in own))

@@ -20,5 +20,6 @@ KIND = Kind(
     evidence=lambda paths: Evidence.FALLBACK,
     evidence_in_memory=_evidence_in_memory,
     plain={"data.scaling": "plain", "data.neighbours": 0, "data.rank": 256},  # no preprocessing of ours
+    format_1={"data.robust": False},
     has_closed_forms=True,
 )

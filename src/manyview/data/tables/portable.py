@@ -7,7 +7,31 @@ import torch
 from torch import Tensor, nn
 
 from manyview.core.contracts import Encoder
+from manyview.data.tables.space.extremes import Screen, most_far_cells
 from manyview.data.tables.space.reduction import Reduction
+
+
+class PortableScreen(nn.Module):
+    """`Screen.apply` for dense rows. A row that is mostly missing-value codes becomes all NaN."""
+
+    low: Tensor
+    high: Tensor
+    lowest: Tensor
+    highest: Tensor
+    codes: Tensor
+
+    def __init__(self, screen: Screen) -> None:
+        super().__init__()
+        for name, array in vars(screen).items():
+            self.register_buffer(name, torch.tensor(array).float())
+
+    def forward(self, rows: Tensor) -> Tensor:
+        far = (rows < self.low) | (rows > self.high)
+        coded = far & (rows[..., None] == self.codes).any(2)
+        is_outlying = (far & ~coded).sum(1, keepdim=True) > most_far_cells(len(self.low))
+        capped = far & (is_outlying | (rows < self.lowest) | (rows > self.highest))
+        rows = torch.where(capped, torch.where(rows < self.low, self.low, self.high), rows)
+        return torch.where(coded | (coded.sum(1, keepdim=True) > len(self.low) / 2), torch.nan, rows)
 
 
 class PortableView(nn.Module):
@@ -18,8 +42,11 @@ class PortableView(nn.Module):
     matrix: Tensor
     rotation: Tensor
 
-    def __init__(self, reduction: Reduction, mixing: np.ndarray, encoder: Encoder, rotation: np.ndarray) -> None:
+    def __init__(
+        self, screen: Screen | None, reduction: Reduction, mixing: np.ndarray, encoder: Encoder, rotation: np.ndarray
+    ) -> None:
         super().__init__()
+        self.screen = PortableScreen(screen) if screen else nn.Identity()
         self.root, self.centred, self.unit, self.encoder = reduction.root, reduction.centred, reduction.unit, encoder
         matrix, folded = reduction.basis @ mixing, encoder.matrix()
         self.is_linear = folded is not None
@@ -30,6 +57,7 @@ class PortableView(nn.Module):
             self.register_buffer(name, torch.tensor(array, dtype=torch.float32))
 
     def forward(self, rows: Tensor) -> Tensor:
+        rows = self.screen(rows)
         gaps, values = rows.isnan(), rows.double()
         if self.root:
             values = values.sign() * values.abs().sqrt()

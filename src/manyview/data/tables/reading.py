@@ -28,6 +28,8 @@ class Tables(Samples):
     tables: dict[str, Table]
     rows: dict[str, np.ndarray]
     unused: list[str] = field(default_factory=list)
+    any_scale: bool = False  # whether the user accepts values on another scale than the run's
+    is_screened: bool = False  # whether the run's checks for scale and extreme values have been made
 
     @property
     def schema(self) -> Schema:
@@ -105,6 +107,7 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
         refuse_labels(table, settings.keep)
     samples = _with_values(ids, tables, rows, labels)
     samples.numbered = all(table.rows is None for table in tables)
+    samples.any_scale = settings.any_scale
     samples.unused = [name for name in given if name not in samples.tables]
     return samples
 

@@ -8,20 +8,23 @@ import numpy as np
 import pandas as pd
 import torch
 
-from manyview.core.algebra import signs
+from manyview.core.algebra import stable_signs
 from manyview.core.contracts import Encoder, Job, Portable, Shape, Source, Views
-from manyview.core.errors import InputError, examples
 from manyview.core.randomness import shuffled
 from manyview.data.tables.batches import Rows
 from manyview.data.tables.inputs.schema import Schema
 from manyview.data.tables.portable import PortableTables, PortableView
 from manyview.data.tables.reading import Tables
+from manyview.data.tables.screening import fit_screens, screened
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.space.completion import Completion
+from manyview.data.tables.space.extremes import Screen
 from manyview.data.tables.space.loadings import Loadings
 from manyview.data.tables.space.preprocessing import Findings, Preprocessing
 from manyview.data.tables.space.products import blas_threads_for, one_blas_thread
 from manyview.data.tables.space.reduction import Reduction
+from manyview.data.tables.space.scale import Scale
+from manyview.data.tables.space.sharing import sharing
 
 REFERENCE_SAMPLES = 6000  # neighbours are sought among at most this many
 ENCODED_AT_ONCE = 8192
@@ -29,13 +32,16 @@ ENCODED_AT_ONCE = 8192
 
 @dataclass
 class TableViews(Views):
-    """values -> `before` -> encoders -> their sum -> `rotation`."""
+    """values -> `screens` -> `before` -> encoders -> their sum -> `rotation`."""
 
     comparable = True
     schema: Schema
     before: Preprocessing
+    screens: dict[str, Screen]  # by view; runs of format 1 have neither these nor `scales`
+    scales: dict[str, Scale]
     rotation: np.ndarray = field(default_factory=lambda: np.zeros(0))
     loadings: list[Loadings] = field(default_factory=list)
+    sharing: np.ndarray = field(default_factory=lambda: np.zeros(0))  # for each component
 
     def __post_init__(self) -> None:
         self.names = self.schema.names
@@ -44,13 +50,22 @@ class TableViews(Views):
     @classmethod
     def fit(cls, samples: Tables, settings: Settings, job: Job) -> tuple[Self, Source]:
         reference = _reference(samples, job)
+        screens = fit_screens(samples) if settings.robust and settings.scaling == "auto" else {}
+        samples = screened(samples, screens, {})
         with blas_threads_for(table.values for table in samples.tables.values()):
             before, found = Preprocessing.fit(samples, settings, reference, job.components, job.seed)
-        return cls(samples.schema, before), Rows(samples, before, reference, found, settings.noise, job)
+        scales = {
+            name: Scale.fit(samples.held(name)[0].values, is_relative=bool(len(reduction.rarity)))
+            for name, reduction in zip(before.names, before.reductions, strict=True)
+        }
+        views = cls(samples.schema, before, screens, scales)
+        return views, Rows(samples, before, reference, found, settings.noise, job)
+
+    def checked(self, samples: Tables) -> Tables:
+        return screened(samples, self.screens, self.scales)
 
     def source(self, samples: Tables, settings: Settings, job: Job) -> Source:
-        if lacking := [name for name in self.names if name not in samples.tables]:
-            raise InputError(f"Training needs all of the run's views. Add {examples(lacking)}.")
+        samples = self.checked(samples)
         found = Findings(self.before.completed(samples, reference := _reference(samples, job)), [], None)
         return Rows(samples, self.before, reference, found, 0, job)
 
@@ -62,12 +77,18 @@ class TableViews(Views):
         deviations = embedding - embedding.mean(0, dtype=float).astype(np.float32)
         axes = np.linalg.eigh((deviations.T @ deviations).astype(float))[1][:, ::-1].astype(np.float32)
         embedding = embedding @ axes
-        held = map(source.samples.held, self.names)
-        self.loadings = [Loadings.fit(table.values, embedding[holders]) for table, holders in held]
-        flips = signs(np.vstack([view.slopes / view.spread for view in self.loadings]))
+        if len(source.samples.tables) < len(self.names):  # fine-tuning on some views; nothing reads its loadings
+            self.rotation, self._folds = np.ascontiguousarray(axes), {}
+            return
+        self.loadings = list(self._related(source.samples, embedding).values())
+        flips = stable_signs(np.vstack([view.correlations / len(view.slopes) ** (1 / 3) for view in self.loadings]))
         for view in self.loadings:
             view.flip(flips)
         self.rotation, self._folds = (axes * flips).astype(np.float32, "C"), {}
+        reference = source.reference.numpy()
+        present = np.array([source.samples.rows[name][reference] >= 0 for name in self.names])
+        with one_blas_thread():
+            self.sharing = sharing([view.numpy() for view in source.cached], present, embedding[reference])
 
     @property
     def shapes(self) -> list[Shape]:
@@ -77,6 +98,7 @@ class TableViews(Views):
         return len(self.rotation)
 
     def embed(self, samples: Tables, encoders: Sequence[Encoder]) -> np.ndarray:
+        samples = self.checked(samples)
         given = tuple(name for name in self.names if name in samples.tables)
         if encoders[0].matrix() is None:
             fused, unfinished = (
@@ -97,7 +119,7 @@ class TableViews(Views):
         return fused
 
     def embed_views(self, samples: Tables, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
-        outputs = {}
+        samples, outputs = self.checked(samples), {}
         for name in samples.tables:
             number, absent = self.names.index(name), samples.rows[name] < 0
             if (
@@ -110,15 +132,27 @@ class TableViews(Views):
             outputs[name][absent] = np.nan
         return outputs
 
-    def explain(self, components: Sequence[str]) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    def explain(self, samples: Tables, embedding: np.ndarray) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
         views = dict(zip(self.names, self.loadings, strict=True))
-        explained = pd.DataFrame([view.explained for view in views.values()], self.names, components)
+        if not self.loadings[0].correlations.size:
+            views = self._related(self.checked(samples), embedding)
+        components = [f"z{number}" for number in range(embedding.shape[1])]
+        explained = pd.DataFrame([view.explained for view in views.values()], list(views), components)
         return explained, {
-            name: pd.DataFrame(view.slopes, self.schema.columns[name], components) for name, view in views.items()
+            name: pd.DataFrame(view.correlations, self.schema.columns[name], components) for name, view in views.items()
         }
 
+    def _related(self, samples: Tables, embedding: np.ndarray) -> dict[str, Loadings]:
+        """Return the loadings of each view that the samples have."""
+        loadings = {}
+        for name, reduction in zip(self.names, self.before.reductions, strict=True):
+            if name in samples.tables:
+                table, holders = samples.held(name)
+                loadings[name] = Loadings.fit(table.values, embedding[holders], reduction)
+        return loadings
+
     def portable(self, encoders: Sequence[Encoder]) -> Portable:
-        parts = zip(self.before.reductions, self.before.mixing, encoders, strict=True)
+        parts = zip(map(self.screens.get, self.names), self.before.reductions, self.before.mixing, encoders, strict=True)
         examples = {name: torch.ones(2, width) for name, width in self.schema.widths.items()}
         usage = (
             "Each view is an input of its name: float32 rows, with the columns in the order that the file's metadata "
@@ -127,8 +161,8 @@ class TableViews(Views):
         module = PortableTables([PortableView(*part, self.rotation) for part in parts])
         return Portable(module, examples, usage, facts={"columns": self.schema.columns})
 
-    def has_feature(self, name: str) -> bool:
-        return any(name in columns for columns in self.schema.columns.values() if columns)
+    def feature_names(self) -> list[str]:
+        return [name for columns in self.schema.columns.values() for name in columns or ()]
 
     def _folded(self, given: tuple[str, ...], encoders: Sequence[Encoder]) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """With linear encoders, the whole way from the given views is one matrix for each, and a constant."""
@@ -158,8 +192,10 @@ class TableViews(Views):
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         parts: dict[str, dict[str, Any]] = {
             "completion": vars(self.before.completion),
-            "fused": {"rotation": self.rotation, "common": self.before.common},
+            "fused": {"rotation": self.rotation, "common": self.before.common, "sharing": self.sharing},
         }
+        for kind, by_view in (("screen", self.screens), ("scale", self.scales)):
+            parts |= {f"{kind}{self.names.index(name)}": vars(part) for name, part in by_view.items()}
         for number, mixing in enumerate(self.before.mixing):
             parts[f"reduction{number}"] = vars(self.before.reductions[number])
             parts[f"loadings{number}"] = vars(self.loadings[number])
@@ -176,10 +212,15 @@ class TableViews(Views):
         schema = Schema(**description)
         numbers = range(len(schema.names))
         reductions = [Reduction(**parts[f"reduction{number}"]) for number in numbers]
-        fused, loadings = parts["fused"], [Loadings(**parts[f"loadings{number}"]) for number in numbers]
+        fused, loadings = parts["fused"], [Loadings.restore(parts[f"loadings{n}"], reductions[n]) for n in numbers]
         mixing = [fused[f"mixing{number}"] for number in numbers]
         before = Preprocessing(schema.names, reductions, Completion(**parts["completion"]), mixing, fused["common"])
-        return cls(schema, before, fused["rotation"], loadings)
+
+        def by_view(build: Any, kind: str) -> dict[str, Any]:
+            return {name: build(**parts[key]) for n, name in enumerate(schema.names) if (key := f"{kind}{n}") in parts}
+
+        checks = by_view(Screen, "screen"), by_view(Scale, "scale")
+        return cls(schema, before, *checks, fused["rotation"], loadings, fused.get("sharing", np.zeros(0)))
 
 
 def _reference(samples: Tables, job: Job) -> np.ndarray:

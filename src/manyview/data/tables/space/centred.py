@@ -23,6 +23,13 @@ def row_blocks(values: Matrix, fewest_rows: int = 1) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, values.shape[0], size))
 
 
+def sampled_rows(values: Matrix, count: int) -> Matrix:
+    """Return up to `count` rows, chosen at random but always the same."""
+    if values.shape[0] <= count:
+        return values
+    return values[np.sort(np.random.default_rng(0).choice(values.shape[0], count, replace=False))]
+
+
 @dataclass
 class Centred:
     """Stands for `matrix - offset`, which is (values - mean) / unit with gaps at zero."""

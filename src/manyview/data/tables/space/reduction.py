@@ -34,6 +34,7 @@ class Reduction:
     root: bool = False
     unit: float = 1.0
     centred: bool = True  # if not, the mean only fills gaps
+    evened: bool = False  # whether columns that spread far more than the others are scaled down
     rarity: np.ndarray = field(default_factory=_empty)  # tf-idf weights, for a bag of counts
     mean: np.ndarray = field(default_factory=_empty)
     basis: np.ndarray = field(default_factory=_empty)
@@ -41,7 +42,7 @@ class Reduction:
     @classmethod
     def fit(cls, table: Table, scaling: Scaling, rank: int | None, seed: int) -> Self:
         """Without a `rank`, nothing is cut: a view keeps its columns, or its rows' span if that is smaller."""
-        values, self = table.values, cls()
+        values, self = table.values, cls(evened=scaling == "auto")
         if rank is None and values.shape[1] * min(values.shape) > MOST_BASIS_CELLS:
             raise InputError(f"{table.origin}: is too large to keep all its axes. Set data.rank, to 256 for example.")
         # A centred copy, and the axes twice over while they are found.
@@ -55,7 +56,7 @@ class Reduction:
         squares = centred.squares()
         if not squares.max() > 1e-12 * values.shape[0]:
             raise InputError(f"{table.origin}: no column varies between its {values.shape[0]} samples. Leave it out.")
-        weights = self._column_weights(squares, values.shape[0], scaling)
+        weights = self.column_weights(squares, values.shape[0])
         self.mean, self.unit = centred.mean, centred.unit
         if scaling == "none":
             _undo_centring(centred)
@@ -85,12 +86,12 @@ class Reduction:
         self.root, self.rarity = True, np.log1p(values.shape[0] / np.maximum(holders, 1)) * (holders > 0)
         return values
 
-    def _column_weights(self, squares: np.ndarray, samples: int, scaling: Scaling) -> np.ndarray:
-        """Weights that give the view a total variance of one."""
+    def column_weights(self, squares: np.ndarray, samples: int) -> np.ndarray:
+        """Return the weights that give the view a total variance of one, from its columns' sums of squares."""
         weights = (squares > 0).astype(float)
         if len(self.rarity):
             weights *= self.rarity
-        elif scaling == "auto":
+        elif self.evened:
             limit = COLUMN_CAP**2 * np.median(squares[squares > 0])
             weights *= np.sqrt(limit / np.maximum(squares, limit))
         return weights / np.sqrt(squares @ weights**2 / samples)

@@ -1,0 +1,66 @@
+"""Checking each view's values against those of the training samples, and telling the user what was found."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from manyview.core.errors import InputError, examples, note
+from manyview.data.tables.inputs.table import Table
+from manyview.data.tables.reading import Tables
+from manyview.data.tables.space.extremes import FEWEST_SAMPLES, Cells, Screen, Screened
+from manyview.data.tables.space.scale import Scale
+
+
+def fit_screens(samples: Tables) -> dict[str, Screen]:
+    """Return a screen for each view that has enough samples to tell what is extreme."""
+    tables = {name: samples.held(name)[0] for name in samples.tables}
+    return {name: Screen.fit(table.values) for name, table in tables.items() if table.shape[0] >= FEWEST_SAMPLES}
+
+
+def screened(samples: Tables, screens: dict[str, Screen], scales: dict[str, Scale]) -> Tables:
+    """Return the samples with their missing-value codes removed and their outliers capped, which a note names.
+
+    Raises:
+        InputError: If a view is on another scale than it was in training, unless `samples.any_scale` allows that.
+    """
+    if samples.is_screened:
+        return samples
+    tables, rows = dict(samples.tables), dict(samples.rows)
+    for name, table in samples.tables.items():
+        screen = screens.get(name)
+        clean = screen.without_codes if screen else np.asarray
+        if name in scales and (ranges := scales[name].mismatch(table.values, clean)):
+            if samples.any_scale:  # the limits of another scale would cap nearly every value
+                continue
+            raise InputError(
+                f"{table.origin}: is on another scale than the run's view {name!r}. Its values {ranges}. Prepare it as "
+                "the training data was prepared: the same logarithm, normalisation and units. If it is right as it "
+                "is, pass --any-scale, or in Python call model.set_params(settings={'any_scale': True})."
+            )
+        if screen and (found := screen.apply(table.values)).values is not table.values:
+            _describe(table, found)
+            tables[name] = replace(table, values=found.values)
+            rows[name] = np.where(np.isin(rows[name], found.absent), -1, rows[name])
+    return replace(samples, tables=tables, rows=rows, is_screened=True)
+
+
+def _describe(table: Table, found: Screened) -> None:
+    sentences = []
+    if len(found.coded.rows):
+        codes = " and ".join(f"{code:.8g}" for code in np.unique(found.coded.values))
+        sentences.append(f"took {codes} for a missing value in {_places(table, found.coded)}")
+    if len(found.capped.rows):
+        largest = found.capped.values[np.abs(found.capped.values).argmax()]
+        sentences.append(f"capped extreme values, such as {largest:.6g}, in {_places(table, found.capped)}")
+    note(f"{table.origin}: {', and '.join(sentences)}. To use every value as it is, fit with data.robust=false.")
+
+
+def _places(table: Table, cells: Cells) -> str:
+    """Name the samples with the most such cells, and the columns too if they are few."""
+    rows, counts = np.unique(cells.rows, return_counts=True)
+    worst, columns = rows[np.argsort(-counts, kind="stable")[:6]], np.unique(cells.columns)
+    named = examples(worst if table.rows is None else table.rows[worst])
+    where = f"{len(cells.rows):,} cell(s) of {len(rows):,} sample(s): {named}"
+    if len(columns) <= 5:
+        where += f", in column(s) {examples(columns + 1 if table.columns is None else table.columns[columns])}"
+    return where
