@@ -46,10 +46,10 @@ $(BIN)/uv: | $(BIN)/pip
 	$(BIN)/uv pip install --quiet --python $(@D) --refresh --editable ".[dev]"
 	touch $@
 
-# What users install is pinned to its lower bounds. The test tools and the peers are the newest that fit beside it.
+# What users install is pinned to its lower bounds. The test tools and the peers are the newest.
 .venv-lowest/.installed: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python 3.11 $(@D)
 	$(BIN)/uv pip compile --quiet --python $(@D) --resolution lowest-direct --no-deps pyproject.toml \
 		$(addprefix --extra ,$(EXTRAS)) --output-file $(@D)/lowest.txt
-	$(BIN)/uv pip install --quiet --python $(@D) --constraint $(@D)/lowest.txt --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --python $(@D) --override $(@D)/lowest.txt --editable ".[dev]"
 	touch $@

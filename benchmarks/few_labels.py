@@ -12,6 +12,7 @@ from manyview import data
 from manyview.core.samples import Samples
 from manyview.runs.fitting import fit
 from manyview.runs.model import Model
+from manyview.runs.protocol import Protocol
 from manyview.runs.recipe import Recipe
 from manyview.transfer import finetuning, predicting
 
@@ -31,7 +32,7 @@ def tune(name: str, start: Model, task: str, train: Samples, test: Samples, minu
     model = finetuning.finetune(
         start, train, finetuning.recipe_for(start, task, settings), deadline=in_minutes(minutes)
     )
-    seconds, scores = time.perf_counter() - began, predicting.score(model, test)
+    seconds, scores = time.perf_counter() - began, predicting.score(Protocol(test, task="classify", model=model))
     print(
         f"{name:<44}{model.history.steps:5} steps {seconds:4.0f} s",
         *(f"{k} {v:.3f}" for k, v in scores.items()),

@@ -99,7 +99,7 @@ def ablation(folder: Path) -> None:
 
 def molecules(folder: Path) -> None:
     import molecules_quality
-    from manyview.runs.scoring import Protocol
+    from manyview.runs.protocol import Protocol
 
     for name, label in molecules_quality.LABELS.items():
         recipe = Recipe.resolve("graphs", settings={"label_column": label})

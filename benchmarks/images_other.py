@@ -11,7 +11,9 @@ from sklearn.decomposition import PCA
 from common import machine, timed
 from manyview import CoCoNet, data
 from manyview.data.images.settings import Settings
-from manyview.evaluation.scores import label_scores
+from manyview.runs.labels import with_labels
+from manyview.runs.protocol import Protocol
+from manyview.runs.scoring import label_scores
 
 
 def grey(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -64,8 +66,9 @@ def main() -> None:
             "untrained": CoCoNet(epochs=0).fit_transform(pixels),
             f"CoCoNet, {seconds:.0f} s": model.transform(pixels),
         }
+        protocol = Protocol(with_labels(model.model_.read(pixels), labels))
         for method, embedding in embeddings.items():
-            scores = label_scores((embedding, labels))
+            scores = label_scores(protocol, embedding)
             shown = (f"{key} {100 * scores[f'{key}_accuracy']:.1f}" for key in ("linear", "knn", "few_label"))
             print(f"{name} {pixels.shape}, {method}:", *shown, flush=True)
 

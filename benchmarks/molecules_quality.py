@@ -15,8 +15,9 @@ from manyview.data.graphs import chemistry, descriptors
 from manyview.data.graphs.reading import Graphs
 from manyview.evaluation.splits import by_group
 from manyview.runs.fitting import fit
+from manyview.runs.protocol import Protocol
 from manyview.runs.recipe import Recipe
-from manyview.runs.scoring import Protocol
+from manyview.runs.scoring import label_scores
 
 LABELS = {
     "esol": "measured log solubility in mols per litre",
@@ -46,7 +47,7 @@ def baselines(samples: Graphs) -> dict[str, np.ndarray]:
 
 def report(name: str, method: str, protocol: Protocol, embeddings: list[np.ndarray], seconds: float = 0) -> None:
     key, factor, digits = ("rmse", 1, 3) if protocol.task == "regress" else ("roc_auc", 100, 1)
-    scores = pd.DataFrame(map(protocol.label_scores, embeddings)) * factor
+    scores = pd.DataFrame(label_scores(protocol, embedding) for embedding in embeddings) * factor
     test, validation = (spread(scores[column].tolist(), digits) for column in (key, f"validation_{key}"))
     print(f"{name:<15}{method:<15}{key} {test:<16}validation {validation:<16}{seconds:4.0f} s", flush=True)
 

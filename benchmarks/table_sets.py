@@ -50,7 +50,7 @@ def load(folder: Path, name: str) -> Labelled:
 
 def _read(files: list[Path], label_file: Path | None = None, label: str | None = None) -> Labelled:
     samples = data.read("tables", files, Settings(drop=(label,) if label else ()))
-    labels = data.read_labels(label_file, samples.ids, label) if label_file else samples.labels
+    labels = data.read_labels(label_file, samples.ids, label).to_numpy() if label_file else samples.labels
     known = pd.notna(labels)
     views = [
         np.where(samples.rows[name][:, None] < 0, np.nan, table.values[samples.rows[name]])[known]

@@ -1,6 +1,6 @@
 """Few-label accuracy on clean samples, after 1% of the rows or cells of the fitted tables were replaced by sentinels.
 
-The protocol is that of tables_quality.py. The model is fitted on the corrupted rows. The labelled and the scored samples
+The protocol is that of tables_quality.py. The model is fitted on the corrupted rows. The labelled and scored samples
 are embedded from their clean values, so the loss is that of the fit alone. With --dirty, they are corrupted as well.
 """
 
@@ -32,7 +32,9 @@ def corrupted(views: list[np.ndarray], where: str, value: object, draw: int) -> 
     rows = generator.permutation(count) < max(1, round(SHARE * count))
     copies = [view.astype(float) for view in views]
     for view in copies if value is not None else []:
-        chosen = generator.random(view.shape) < SHARE if where == "cells" else np.repeat(rows[:, None], view.shape[1], 1)
+        chosen = (
+            generator.random(view.shape) < SHARE if where == "cells" else np.repeat(rows[:, None], view.shape[1], 1)
+        )
         if value == "random":
             view[chosen] = np.nanmax(np.abs(view)) * 10 ** generator.uniform(2, 4, chosen.sum())
         else:

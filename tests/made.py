@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy.spatial.distance import pdist
 
 
 def make_views(samples=90, widths=(12, 7), noise=1.0, seed=0):
@@ -38,6 +39,11 @@ def picture_array(count, size=16):
 def assert_same_embedding(first, second, tolerance=2e-3):
     first, second = np.asarray(first), np.asarray(second)
     np.testing.assert_allclose(first, second, atol=tolerance * np.abs(second).max(), equal_nan=False)
+
+
+def assert_same_distances(first, second, tolerance=2e-3):
+    """For two fits that round differently, which may turn components of nearly equal variance into each other."""
+    assert_same_embedding(pdist(first), pdist(second), tolerance)
 
 
 def make_molecules(count=60, seed=0):

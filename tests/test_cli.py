@@ -43,7 +43,8 @@ def test_tables_from_files_to_every_output(cli, study, study_files):
     assert min(scores["clustering_nmi"], scores["clustering_accuracy"]) > 0.85
     unlabelled = cli("evaluate", "run", *study_files, "--json").json
     assert "linear_accuracy" not in unlabelled
-    assert unlabelled["retrieval_top10"] > 25 * unlabelled["retrieval_chance_top1"]
+    assert unlabelled["retrieval_chance_top1"] == 1 / 22  # a quarter is held out, so chance finds 45% in the top ten
+    assert unlabelled["retrieval_top10"] > 0.9
 
 
 def test_images_from_a_folder_to_scores(cli, photos):
@@ -51,11 +52,10 @@ def test_images_from_a_folder_to_scores(cli, photos):
     config = json.loads(Path("run/run.json").read_text())
     assert (config["seed"], config["steps"], load("run").view_names_) == (3, 2, ["l", "ab"])
     assert {"loss", "consistency", "effective_rank"} <= set(pd.read_json("run/metrics.jsonl", lines=True))
-    result = cli("evaluate", "run", photos, "--test", photos, "--json")
-    assert result.json["knn_accuracy"] == 1
-    assert "100% of the test samples are also training" in result.err
+    assert "also a test sample" in cli("evaluate", "run", photos, "--test", photos, code=2).err
+    result = cli("evaluate", "run", photos)
     assert "3 classes ('across', 'checks', 'down')" in result.err
-    assert "linear accuracy" in cli("evaluate", "run", photos).out
+    assert "linear accuracy" in result.out
     assert "no labels" in cli("evaluate", "run", photos / "down", code=2).err
 
 

@@ -9,13 +9,23 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from manyview import InputError, InputWarning
+from manyview.core.samples import Samples
 from manyview.evaluation.linear import PENALTIES, logistic_path, principal, ridge_path
 from manyview.evaluation.probes import linear_probe
-from manyview.evaluation.scores import label_scores, retrieval_scores
+from manyview.evaluation.scores import retrieval_scores
 from manyview.evaluation.softmax import Problem, by_minibatches, in_one_batch
 from manyview.evaluation.splits import Split, by_group
 from manyview.evaluation.targets import task_of
 from manyview.evaluation.task_scores import regression_scores, roc_auc
+from manyview.runs import scoring
+from manyview.runs.labels import with_labels
+from manyview.runs.protocol import Protocol
+
+
+def label_scores(*sets):
+    """Scores one or two pairs of embeddings and labels, whose samples are all unrelated."""
+    parts = [with_labels(Samples([(n, row) for row in range(len(own))]), own) for n, (_, own) in enumerate(sets)]
+    return scoring.label_scores(Protocol(*parts, task="classify"), *(embeddings for embeddings, _ in sets))
 
 
 @pytest.mark.parametrize(("solve", "count"), [(in_one_batch, 40), (in_one_batch, 500), (by_minibatches, 1536)])

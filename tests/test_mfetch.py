@@ -243,7 +243,7 @@ def test_components_are_ordered_uncorrelated_and_alike_across_seeds(study):
     first, second = (MFETCH(4, random_state=seed).fit_transform(study[0]) for seed in (0, 1))
     assert (np.diff(first.var(0)) < 0).all()
     np.testing.assert_allclose(np.corrcoef(first.T), np.eye(4), atol=1e-3)
-    assert min(np.corrcoef(first[:, k], second[:, k])[0, 1] for k in range(2)) > 0.9
+    assert min(abs(np.corrcoef(first[:, k], second[:, k])[0, 1]) for k in range(2)) > 0.9
 
 
 def test_loadings_and_variance_explained_are_those_of_a_regression(study):

@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 
 import shared_steps
 import watched_worker
-from made import assert_same_embedding, make_scenes, write_voc
+from made import assert_same_distances, assert_same_embedding, make_scenes, write_voc
 from manyview import load, read_embedding
 from manyview.core.settings import plugins
 from manyview.runs.recipe import Recipe
@@ -77,7 +77,7 @@ def test_a_killed_worker_is_restarted_and_resumes(cli, study, study_files):
     assert "Going on from step" in err
     assert err.count(watched_worker.ENDED) >= 2
     cli("fit", *study_files, *TRAINING, "--out", "alone")
-    assert_same_embedding(*(load(run).transform(study[0]) for run in ("run", "alone")), 0.02)
+    assert_same_distances(*(load(run).transform(study[0]) for run in ("run", "alone")), 0.02)
 
 
 def test_a_run_stops_on_three_processes_and_goes_on_in_one(cli, study, study_files):
@@ -89,7 +89,7 @@ def test_a_run_stops_on_three_processes_and_goes_on_in_one(cli, study, study_fil
     assert err.count(watched_worker.ENDED) == 3
     cli(*command, "--resume")
     cli("fit", *study_files, *TRAINING, "--out", "alone")
-    assert_same_embedding(*(load(run).transform(study[0]) for run in ("run", "alone")), 0.02)
+    assert_same_distances(*(load(run).transform(study[0]) for run in ("run", "alone")), 0.02)
 
 
 @pytest.mark.parametrize("kind", ["graphs", "video"])

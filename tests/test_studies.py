@@ -21,16 +21,16 @@ from manyview.studies.bench import Bench
 EXPERIMENTS = reproducing.experiments()
 
 
-def test_means_and_spreads_are_those_of_evaluate(study):
-    views, labels = study
+def test_means_and_spreads_are_those_of_evaluate():
+    views, labels = make_views(noise=4)
     table = compare(views, labels, methods=["mfetch", "MCCA"], seeds=2, settings={"n_components": 4}).set_index(
         "method"
     )
     assert list(table.index) == ["mfetch", "mcca", "untrained", "PCA"]
     scores = pd.Series(
-        [MFETCH(4, random_state=seed).fit(views).evaluate(views, labels)["retrieval_top10"] for seed in (0, 1)]
+        [MFETCH(4, random_state=seed).fit(views).evaluate(views, labels)["few_label_accuracy"] for seed in (0, 1)]
     )
-    assert table.loc["mfetch", ["retrieval_top10", "retrieval_top10_spread"]].tolist() == pytest.approx(
+    assert table.loc["mfetch", ["few_label_accuracy", "few_label_accuracy_spread"]].tolist() == pytest.approx(
         [scores.mean(), scores.std()]
     )
     assert table.seconds_per_batch.notna().tolist() == [True, False, False, False]
@@ -97,7 +97,7 @@ def stand_ins(tmp_path_factory):
         ):
             (root / "classes" / part / label).mkdir(parents=True, exist_ok=True)
             picture.save(root / "classes" / part / label / f"{number}.png")
-        write_voc(root / "boxes" / part, make_scenes(12 if part == "train" else 2))
+        write_voc(root / "boxes" / part, make_scenes(12 if part == "train" else 2, seed=len(part)))
     for name in ("cifar10", "tiny-imagenet-200", "imagenet"):
         shutil.copytree(root / "classes", root / name)
         shutil.copytree(root / "classes/test", root / name / "val")

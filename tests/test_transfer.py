@@ -45,7 +45,7 @@ def test_a_folder_in_which_only_some_pictures_have_labels(cli, pretrained, photo
         shutil.copy(path, Path("few", label))
     saved = cli("finetune", "run", "few", "--out", "tuned", "--set", "steps=60", "--set", f"supervised.head={head}")
     assert "24 labelled samples, 3 classes" in saved.out
-    assert "too high" in cli("evaluate", "tuned", "few").err
+    assert list(cli("evaluate", "tuned", "few", "--json").json) == ["findings"]
     cli("predict", "tuned", photos, "--out", "found.csv")
     found = pd.read_csv("found.csv")
     assert list(found) == ["id", "label", "score"]
@@ -187,8 +187,8 @@ def test_the_papers_backbones_take_both_heads(tmp_path, photos, recipe):
     start = CoCoNet(recipe=recipe, views=["rgb"], epochs=0, settings={"shared": True}).fit(photos)
     short = {"steps": 1, "batch_size": 2}
     assert len(finetune(start, photos, settings={**short, "supervised.head": "bilinear"}).predict(photos)) == 60
-    voc = write_voc(tmp_path, make_scenes(3))
-    assert 0 <= finetune(start, voc, task="detect", settings={**short, "data.size": 64}).evaluate(voc)["map50"] <= 1
+    voc, new = (write_voc(tmp_path / str(seed), make_scenes(3, seed=seed)) for seed in (0, 1))
+    assert 0 <= finetune(start, voc, task="detect", settings={**short, "data.size": 64}).evaluate(new)["map50"] <= 1
 
 
 def test_mean_average_precision_by_hand():
@@ -212,7 +212,7 @@ def test_split_folders_keep_their_test_part_out_of_fine_tuning(cli, pretrained, 
         shutil.copy(path, (place.mkdir(parents=True, exist_ok=True), place)[1])
     assert "45 labelled samples, 3 classes" in cli("finetune", "run", "set", "--out", "tuned", "--set", "steps=1").out
     assert "Scored 15" in cli("evaluate", "tuned", "set").err
-    assert "fine-tuned on 45 of these 60" in cli("evaluate", "tuned", photos).err
+    assert "labels of 45 of these 60" in cli("evaluate", "tuned", photos).err
     assert "15 test" in cli("evaluate", "run", "set").err
     assert "60 samples" in cli("fit", "set", "--out", "all", "--epochs", 0).out
     assert "belongs to a run" in cli("export", "run", "--out", "run/weights.safetensors", code=2).err

@@ -27,6 +27,10 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier run i
 OverwriteFile = Annotated[bool, Option("--overwrite", help="Replace a file that this verb did not write.")]
 Resume = Annotated[bool, Option("--resume", help="Go on from the folder's checkpoint, if it has one.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="A table of ids and labels.")]
+Group = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="A column, such as the patient, whose samples stay on one side of a split."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, with shares as fractions.")]
 Test = Annotated[
     list[Path] | None,

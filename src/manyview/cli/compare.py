@@ -24,6 +24,7 @@ def compare(
     as_json: options.Json = False,
     test: options.Test = None,
     labels: options.Labels = None,
+    group: options.Group = None,
     recipe: options.Recipe = None,
     changes: options.Changes = None,
     task: options.Task = None,
@@ -48,8 +49,9 @@ def compare(
         "settings": settings,
     }
     values |= {"minutes": minutes, "epochs": epochs, "recipe": recipe, "task": task, "split": split}
-    bench = Bench(check(Study, options.given(values), "compare"), data, test, labels, columns.labels, device=device)
+    study = check(Study, options.given(values), "compare")
+    bench = Bench(study, data, test, labels, columns.labels, device=device, group=group)
     table = comparing.run(bench, out, verbose=True, overwrite=overwrite)
-    print(table.to_json(orient="records") if as_json else summary.as_text(table))
+    print(summary.as_json(table) if as_json else summary.as_text(table))
     if sweep:
         note(f"The sweep is drawn in {Path(out, 'sweep.png')}." if out else "With --out, the sweep is also drawn.")

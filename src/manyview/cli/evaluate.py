@@ -14,6 +14,7 @@ def evaluate(
     data: options.Data,
     test: options.Test = None,
     labels: options.Labels = None,
+    group: options.Group = None,
     as_json: options.Json = False,
     task: options.Task = None,
     split: options.Split = None,
@@ -29,22 +30,24 @@ def evaluate(
     """
     from manyview.runs import scoring, storing
     from manyview.runs.labels import read_labelled
+    from manyview.runs.protocol import Protocol
     from manyview.transfer import finetuning, predicting
 
     model = storing.load(run, device, layer)
     settings = columns.settings(labels)
-    samples, held_out = read_labelled(model, data, test, settings, labels, columns.labels)
+    samples, held_out = read_labelled(model, data, test, settings, labels, columns.labels, group)
     if finetuning.task_of_run(model):
         if task or split or layer:
             raise InputError(
                 f"{run}: is fine-tuned, and is scored by its predictions. Leave out --task, --split and --layer."
             )
-        scores = predicting.score(model, held_out or samples)
-        print(f"Scored {len(predicting.scored_rows(held_out or samples)):,} samples.", file=sys.stderr)
+        protocol = Protocol(samples, held_out, seed, "classify", model=model)
+        scores = predicting.score(protocol)
+        print(f"Scored {protocol.scorable.sum():,} samples.", file=sys.stderr)
     else:
-        protocol = scoring.Protocol(samples, held_out, seed, task, split)
-        scores = protocol.score(model)
+        protocol = Protocol(samples, held_out, seed, task, split, model)
+        scores = scoring.evaluate(protocol)
         if samples.labels is not None:
             print(protocol.describe(), file=sys.stderr)
-    lines = (f"{name.replace('_', ' '):<24}{scoring.shown(name, score):>7}" for name, score in scores.items())
-    print(json.dumps(scores) if as_json else "\n".join(lines))
+    lines = [f"{name.replace('_', ' '):<24}{scoring.shown(name, score):>7}" for name, score in scores.items()]
+    print(json.dumps({**scores, "findings": protocol.findings}) if as_json else "\n".join(lines) or "No score.")

@@ -15,6 +15,7 @@ def report(
     data: options.Data,
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
     labels: options.Labels = None,
+    group: options.Group = None,
     task: options.Task = None,
     split: options.Split = None,
     layer: options.Layer = None,
@@ -34,6 +35,7 @@ def report(
     optional("bokeh", "report", "A report")
     model = storing.load(run, device, layer)
     settings = columns.settings(labels)
-    analysis = Analysis(model, read_labelled(model, data, None, settings, labels, columns.labels)[0], task, split)
+    samples = read_labelled(model, data, None, settings, labels, columns.labels, group)[0]
+    analysis = Analysis(model, samples, task, split)
     analysis.save(out, overwrite=overwrite)
     print(*analysis.verdict, f"Saved {out}.", sep="\n")

@@ -42,6 +42,8 @@ class Samples:
     is_listed: bool = field(default=False, kw_only=True)  # whether lists set `held_out`, so that even `fit` keeps to it
     aliases: list[Sequence[str]] = field(default_factory=list, kw_only=True)  # other keys that a label file may use
     label_names: list[str] = field(default_factory=list, kw_only=True)  # the columns that the labels came from
+    label_heading: str = field(default="", kw_only=True)  # that of the one column, if the user did not have to name it
+    declared_groups: np.ndarray | None = field(default=None, kw_only=True)  # such as patients; text or None
     label_doubt: str = field(default="", kw_only=True)  # why there are no labels, if there might have been
     listed_ids: list[Any] = field(default_factory=list, kw_only=True)  # with the skipped ones in their places
     held_out: np.ndarray | None = field(default=None, kw_only=True)  # which ones the data's own split keeps for testing
@@ -68,11 +70,47 @@ class Samples:
         return digest(self.digest(range(len(self.ids))), None if self.labels is None else self.labels.tolist(), sums)
 
     def marks(self, rows: Iterable[int]) -> list[int]:
-        """A checksum for each of these samples, by which it is known again in another folder or file."""
+        """The checksums by which a run of format 1 knows the samples that it was fine-tuned on."""
         return [zlib.crc32(self.identity(row)) for row in rows]
 
     def identity(self, row: int) -> bytes:
         return ascii((self.ids[row], len(self.ids) * self.numbered)).encode()
+
+    def checksums(self) -> list[np.ndarray]:
+        """Return checksums by which each sample is known again in another folder or file.
+
+        Returns:
+            An int64 array (samples, parts) for each way to know a sample, with 0 for a part that it lacks. A sample is
+            known if, in any one way, all the parts that it has are known.
+        """
+        identities = map(self.identity, range(len(self.ids)))
+        sums = [(zlib.crc32(own), zlib.adler32(own)) for own in identities]
+        return [np.array(sums, np.uint32).reshape(-1, 2).view(np.int64)]
+
+    def is_among(self, known: np.ndarray) -> np.ndarray:
+        """Return which samples the `known` checksums belong to."""
+        return np.any([(np.isin(way, known) | (way == 0)).all(1) for way in self.checksums()], axis=0)
+
+    @classmethod
+    def profiles(cls, parts: Sequence[Self]) -> Iterable[np.ndarray]:
+        """Return matrices in which replicates lie close together, with a row for each sample of each set in turn."""
+        return []
+
+    def view_count(self) -> int:
+        """Return how many of a run's views these samples hold, where they may hold only some."""
+        return 1
+
+    def feature_names(self) -> list[str]:
+        """Return the names of the columns that are features, if the samples have columns."""
+        return []
+
+    def feature_like(self, labels: np.ndarray, are_amounts: bool) -> str | None:
+        """Return, for a message, a feature that holds one column of labels in any coding, if there is one."""
+        return None
+
+    def declared_groups_or_none(self) -> np.ndarray:
+        """Return each sample's declared group, or None for it."""
+        return np.full(len(self.ids), None) if self.declared_groups is None else self.declared_groups
 
     def picture(self, row: int) -> Any:
         """A Pillow image of a sample, if the kind of data has one."""
@@ -82,7 +120,8 @@ class Samples:
         """The samples at these positions."""
         if len(rows) == len(self.ids) and np.array_equal(rows, np.arange(len(rows))):
             return self
-        arrays = {name: array[rows] for name in ("labels", "held_out") if (array := getattr(self, name)) is not None}
+        fields = {name: getattr(self, name) for name in ("labels", "held_out", "declared_groups")}
+        arrays = {name: array[rows] for name, array in fields.items() if array is not None}
         boxes = [self.boxes[row] for row in rows] if self.boxes else []
         return replace(
             self,
@@ -123,7 +162,7 @@ class Samples:
         return digest([str(self.ids[row]) for row in rows], *map(_checksum, values))
 
     def groups(self) -> Sequence[str] | None:
-        """Each sample's family, such as a molecule's scaffold, if a probe should be tested on new ones."""
+        """Each sample's scaffold, if a probe should be tested on new ones."""
         return None
 
     def without(self, failures: dict[int, str]) -> Self:

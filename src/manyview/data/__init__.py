@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples
@@ -78,8 +79,8 @@ def labels_in_order(labels: Any, samples: Samples) -> np.ndarray:
 
 def read_labels(
     path: Path, ids: Sequence[Any], label_column: str | None, aliases: Iterable[Sequence[str]] = ()
-) -> np.ndarray:
-    """Each sample's label from a table, or None where it has none."""
+) -> pd.Series:
+    """Each sample's label from a table, or None where it has none. The Series is named after the table's column."""
     from manyview.data.tables.inputs.label_files import labels_from_file
 
     as_paths(path)

@@ -33,9 +33,15 @@ class Finetuned(CoCoNet):
         """`id`, `label` and `score`; for detection a row for each box, with `xmin`, `ymin`, `xmax` and `ymax`."""
         return predicting.predict(self.model_, note_skipped(self._samples(X)))
 
-    def evaluate(self, X: Any, y: Any = None) -> dict[str, float]:  # type: ignore[override]
-        """Top-1 and macro F1 of the predictions, and mAP of boxes."""
-        return predicting.score(self.model_, self._labelled(X, y))
+    def evaluate(self, X: Any, y: Any = None, *, group: Any = None) -> dict[str, float]:  # type: ignore[override]
+        """Return top-1 and macro F1 of the predictions, and mAP of boxes. The arguments are as in `CoCoNet.evaluate`.
+
+        Samples that the model was fine-tuned on are left out, with their repeats and their groups. If that leaves none,
+        a warning says so and the result is empty.
+        """
+        from manyview.runs.protocol import Protocol
+
+        return predicting.score(Protocol(self._labelled(X, y, group), task="classify", model=self.model_))
 
 
 def finetune(

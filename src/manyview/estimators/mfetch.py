@@ -88,7 +88,9 @@ class MFETCH(TrainedEstimator):
     def standardised_loadings_(self) -> dict[str, pd.DataFrame]:
         """For each view, columns by components: the correlation of the normalised column with the component."""
         if not self._tables().loadings[0].correlations.size:
-            raise AttributeError("This run was saved by manyview 0.1, which kept no standardised loadings. Fit it again.")
+            raise AttributeError(
+                "This run was saved by manyview 0.1, which kept no standardised loadings. Fit it again."
+            )
         return self._by_column("correlations")
 
     @property

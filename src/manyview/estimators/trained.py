@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -17,7 +18,7 @@ from manyview.core.samples import Samples, note_skipped
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.groups import Groups
 from manyview.runs import budget, claims, fitting, storing
-from manyview.runs.labels import with_labels
+from manyview.runs.labels import attach_groups, with_labels
 from manyview.runs.model import Model, read_samples
 from manyview.runs.recipe import Recipe
 from manyview.runs.replacing import Output
@@ -112,12 +113,27 @@ class TrainedEstimator(MultiViewEstimator):
         test_y: Any = None,
         task: str | None = None,
         split: str | None = None,
+        group: Any = None,
     ) -> dict[str, float]:
-        """The scores of `manyview evaluate`. Labels default to those that come with the data."""
-        from manyview.runs.scoring import Protocol
+        """Return the scores of `manyview evaluate`. What it finds, such as replicates, is issued as an `InputWarning`.
 
-        held_out = None if test is None else self._labelled(test, test_y)
-        return Protocol(self._labelled(X, y), held_out, task=task, split=split).score(self.model_)
+        Args:
+            X: The samples, in any form that `transform` takes.
+            y: Their labels: in order, as a Series indexed by id, or in a file. By default, the data's own.
+            test, test_y: Samples to score on, and their labels. By default, parts of `X` are held out.
+            task: "classify" or "regress". By default it is told from the labels.
+            split: "scaffold" or "random". By default, molecules are split by scaffold.
+            group: Samples of one group, such as a patient's, stay on one side of every split. Give the name of a column
+                of the data or of the file of labels, or a group for each sample in any form that `y` takes.
+
+        Raises:
+            InputError: If a label is also a feature, or if no fair split exists.
+        """
+        from manyview.runs import scoring
+        from manyview.runs.protocol import Protocol
+
+        held_out = None if test is None else self._labelled(test, test_y, group)
+        return scoring.evaluate(Protocol(self._labelled(X, y, group), held_out, 0, task, split, self.model_))
 
     def embed(self, X: Any) -> pd.DataFrame:
         """As `transform`, but indexed by id. A sample that cannot be read is skipped, with a warning."""
@@ -125,16 +141,18 @@ class TrainedEstimator(MultiViewEstimator):
         frame.attrs["run"] = self.model_.digest()  # so that `search` can tell another model's
         return frame
 
-    def analyse(self, X: Any, y: Any = None, *, task: str | None = None, split: str | None = None) -> "Analysis":
+    def analyse(
+        self, X: Any, y: Any = None, *, task: str | None = None, split: str | None = None, group: Any = None
+    ) -> "Analysis":
         """What `manyview report` shows: `.scores`, `.verdict`, `.save("report.html")`, and the input of `plots`."""
         from manyview.report.analysis import Analysis
 
-        return Analysis(self.fitted_model(), self._labelled(X, y), task, split)
+        return Analysis(self.fitted_model(), self._labelled(X, y, group), task, split)
 
-    def report(self, X: Any, y: Any = None, *, out: str | Path, overwrite: bool = False) -> None:
+    def report(self, X: Any, y: Any = None, *, out: str | Path, group: Any = None, overwrite: bool = False) -> None:
         """Write the page of `manyview report`. Without `overwrite`, it replaces only an earlier report."""
         Output(Path(out).expanduser(), "report", overwrite, kinds.files_of(X) or ())  # refuses before the work
-        self.analyse(X, y).save(out, overwrite=overwrite)
+        self.analyse(X, y, group=group).save(out, overwrite=overwrite)
 
     def search(self, X: Any, query: Any, k: int = 10, *, metric: str = "cosine", views: Any = None) -> pd.DataFrame:
         """The `k` samples of `X` nearest to an id or to new data. `X` may be a frame from `embed`, which is reused."""
@@ -151,8 +169,12 @@ class TrainedEstimator(MultiViewEstimator):
 
         return export(self.fitted_model(), Path(path).expanduser(), view, overwrite)
 
-    def _labelled(self, X: Any, labels: Any) -> Samples:
-        return with_labels(note_skipped(self._samples(X)), labels)
+    def _labelled(self, X: Any, labels: Any, group: Any = None) -> Samples:
+        samples = with_labels(note_skipped(self._samples(X)), labels)
+        if self.column_groups_ and isinstance(X, pd.DataFrame) and isinstance(group, str) and group in X:
+            group = X[group].to_numpy()
+        attach_groups(samples, group, labels, partial(self.model_.read, X))
+        return samples
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
         """Write a run folder, which `manyview.load` and the command line open."""

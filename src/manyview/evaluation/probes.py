@@ -8,16 +8,24 @@ from scipy.special import log_softmax
 
 from manyview.core.neighbours import nearest
 from manyview.evaluation.softmax import BATCH, Problem, by_minibatches, in_one_batch
+from manyview.evaluation.splits import holding_out
 
 PENALTIES = (1e-1, 2e-2, 4e-3, 8e-4, 1e-4)
 FEW_ROWS = 1000
 
 
-def linear_probe(train: np.ndarray, classes: np.ndarray, test: np.ndarray, seed: int = 0) -> np.ndarray:
-    """Softmax regression on scaled features. The L2 penalty and the scaling are chosen on a fifth of `train`."""
-    generator, is_few = torch.Generator().manual_seed(seed), len(train) < FEW_ROWS
-    order = torch.randperm(len(train), generator=generator).numpy()
-    held_out, rest = np.split(order, [max(1, len(train) // 5)])
+def linear_probe(
+    train: np.ndarray, classes: np.ndarray, test: np.ndarray, seed: int = 0, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Softmax regression on scaled features.
+
+    The L2 penalty and the scaling are chosen on a fifth of `train`, in which rows of the same `groups` stay together.
+    """
+    generator, is_few, rows = torch.Generator().manual_seed(seed), len(train) < FEW_ROWS, np.arange(len(train))
+    rest, held_out, _ = holding_out(rows, rows[:0], rows if groups is None else groups, seed)
+    order = np.concatenate([held_out, rest])
+    if not len(rest):
+        return np.full(len(test), classes[0])
     solve = in_one_batch if is_few else by_minibatches
     # From few rows, standardising each column blows up the weak axes of an embedding such as PCA's.
     scalings = (True, False) if is_few else (True,)

@@ -8,7 +8,7 @@ import pandas as pd
 from manyview.core.errors import InputError, examples
 
 Task = Literal["classify", "regress"]
-MOST_NUMBERED_CLASSES = 10  # where the numbers are not whole
+MOST_NUMBERED_CLASSES = 10  # where the numbers are not whole, or do not count up
 
 
 def as_numbers(labels: np.ndarray) -> np.ndarray:
@@ -30,13 +30,28 @@ def as_flags(labels: np.ndarray) -> np.ndarray | None:
 
 
 def task_of(labels: np.ndarray) -> Task:
-    """Regression for measurements: many different numbers, either fractional or hardly repeating."""
-    distinct = pd.unique(labels[pd.notna(labels)])
+    """Regression for measurements: many different numbers that are fractional, hardly repeat, or are no codes."""
+    counts = pd.Series(labels[pd.notna(labels)]).value_counts()
+    distinct = counts.index.to_numpy(object)
     numbers, unread = _parsed(distinct)
     if unread.sum() * 2 >= len(distinct) or as_flags(labels) is not None:
         return "classify"
-    fractional = (numbers[~unread] % 1 != 0).any() and len(distinct) > MOST_NUMBERED_CLASSES
-    return "regress" if labels.ndim > 1 or fractional or len(distinct) > pd.notna(labels).sum() / 2 else "classify"
+    # Prices and ages are whole numbers too, but unlike the numbers of classes they do not count up from 0 or 1.
+    are_scattered = not _count_up(numbers[~unread]) and counts.min() < counts.max() / 2
+    are_amounts = len(distinct) > MOST_NUMBERED_CLASSES and ((numbers[~unread] % 1 != 0).any() or are_scattered)
+    return "regress" if labels.ndim > 1 or are_amounts or len(distinct) > counts.sum() / 2 else "classify"
+
+
+def are_measurements(labels: np.ndarray) -> bool:
+    """Whether labels cannot be meant as classes, even by someone who has only one sample of each class."""
+    bare = pd.Series(labels[pd.notna(labels)]).str.replace(r"[$€£¥%,\s]", "", regex=True)  # as in $1,200
+    numbers, unread = _parsed(pd.unique(bare.to_numpy(object)))
+    are_codes = not unread.any() and _count_up(numbers) and bare.value_counts().nunique() == 1
+    return task_of(bare.to_numpy(object)) == "regress" and not are_codes
+
+
+def _count_up(numbers: np.ndarray) -> bool:
+    return bool((numbers % 1 == 0).all() and -1 <= numbers.min() <= 1 and numbers.max() < 1.25 * len(numbers))
 
 
 def stray_words(labels: np.ndarray) -> list[str]:

@@ -15,18 +15,17 @@ from manyview.core.samples import Samples
 from manyview.core.threads import ignoring
 from manyview.evaluation import structure
 from manyview.evaluation.probes import linear_probe
-from manyview.evaluation.splits import quarter_out
-from manyview.runs import controls
-from manyview.runs.fitting import fit
+from manyview.evaluation.splits import Split
+from manyview.runs import controls, scoring
 from manyview.runs.model import Model
-from manyview.runs.scoring import Embedder, Protocol, headline, is_error, shown
+from manyview.runs.protocol import HeldOut, Protocol
+from manyview.runs.scoring import Embedder, headline, is_error, shown
 
 SCORED_SAMPLES = 7500
 MAPPED_SAMPLES = 1200
 VIEW_SAMPLES = 1500
 VIEW_WIDTH = 64
 FEWEST_SAMPLES = 8
-QUICK_TRAINING_SECONDS = 3
 COLLAPSED_RANK = 2.0
 
 
@@ -37,18 +36,19 @@ class Analysis:
         samples: Those that were analysed, in random order: all of them, or 7,500 of `total`.
         scores: A DataFrame with a row for the model, the untrained model and the plain baseline.
         verdict: What the scores say, as sentences.
+        findings: What was found about repeats, replicates, groups and held-out samples, as sentences.
     """
 
     def __init__(self, model: Model, samples: Samples, task: str | None = None, split: str | None = None) -> None:
         if len(samples.ids) < FEWEST_SAMPLES:
             raise InputError(f"A report needs at least {FEWEST_SAMPLES} samples; got {len(samples.ids)}.")
         self.model, self.total, self.skipped = model, len(samples.ids), samples.skipped
-        self.samples = samples.take(np.sort(shuffled(self.total, 0)[:SCORED_SAMPLES].numpy()))
+        self.samples = _at_most(samples, SCORED_SAMPLES)
         self.order = shuffled(len(self.samples.ids), 0).numpy()
-        self.protocol = Protocol(self.samples, task=task, split=split)
+        self.protocol = Protocol(self.samples, task=task, split=split, model=model)
+        self.findings = self.protocol.findings
         self.device = str(model.encoders[0].device)
         self.caveats: list[str] = []
-        self.is_training_data = samples.digest(range(self.total)) == model.trained_on
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the report: one HTML file that needs no network. `overwrite` lets it replace any other file."""
@@ -58,15 +58,18 @@ class Analysis:
 
     @cached_property
     def embedding(self) -> np.ndarray:
-        return self.model.embed(self.samples)
+        with ignoring(InputWarning):  # the protocol has given the notes on these samples
+            return self.model.embed(self.samples)
 
     @cached_property
-    def _few(self) -> Samples:
-        return self.samples.take(self.order[:VIEW_SAMPLES])
+    def _held_out(self) -> HeldOut | None:
+        held_out = self.protocol.held_out(keep_some=True)
+        return held_out and held_out._replace(scored=_at_most(held_out.scored, VIEW_SAMPLES))
 
     @cached_property
     def views(self) -> dict[str, np.ndarray]:
-        return self.model.embed_views(self._few)
+        """Each view's embedding of samples that it was not fitted on. It is empty if there can be none."""
+        return scoring.held_out_views(self.protocol, self._held_out) if self._held_out else {}
 
     @property
     def has_classes(self) -> bool:
@@ -80,51 +83,41 @@ class Analysis:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        rows = {"this run": self._scored(self.model, self.embedding)}
-        with ignoring(InputWarning):  # reading has said it all
+        rows = {"this run": self._scored(self.embedding)}
+        with ignoring(InputWarning):  # the run's own scoring has said it all
             for name in ("untrained", "PCA"):
                 try:
-                    control = self._fitted(name, self.samples)
-                    rows[name] = self._scored(control, control.embed(self.samples))
+                    rows[name] = self._scored(self._control(name, self.samples).embed(self.samples))
                 except InputError as error:
                     self.caveats.append(f"There is no {name} model to compare with: {error}")
-            table = pd.DataFrame(rows).T
-            if self._holds_out and not headline(table.columns, with_labels=True) and len(self.views) > 1:
-                train, test = map(self.samples.take, quarter_out(len(self.samples.ids)))
-                table["view_agreement"] = [self._held_out_agreement(name, train, test) for name in table.index]
+        table = pd.DataFrame(rows).T
+        # Beside scores with labels, the agreement is not worth fitting the controls a second time.
+        has_headline = headline(table.columns, with_labels=True)
+        if self._held_out and not (has_headline and self._held_out.needs_refit) and len(self.views) > 1:
+            others = (self._control_agreement(name, self._held_out) for name in table.index[1:])
+            table["view_agreement"] = [structure.least_agreement(self.views), *others]
         return table
 
-    @property
-    def _holds_out(self) -> bool:
-        """Whether the views' agreement needs other samples, and the models are quick to fit anew without them."""
-        return self.is_training_data and self.model.history.seconds < QUICK_TRAINING_SECONDS
-
-    def _fitted(self, name: str, samples: Samples) -> Embedder:
+    def _control(self, name: str, samples: Samples) -> Embedder:
         if name == "PCA":
             return controls.Baseline(samples, self.model.recipe, self.model.width)
-        fitter = controls.untrained if name == "untrained" else fit
-        return fitter(samples, self.model.recipe, self.model.seed, self.device)
+        return controls.untrained(samples, self.model.recipe, self.model.seed, self.device)
 
-    def _same_views(self, model: Embedder, samples: Samples) -> dict[str, np.ndarray]:
-        return {name: view for name, view in model.embed_views(samples).items() if name in self.views}
-
-    def _held_out_agreement(self, name: str, train: Samples, test: Samples) -> float:
+    def _control_agreement(self, name: str, held_out: HeldOut) -> float:
         try:
-            return structure.least_agreement(self._same_views(self._fitted(name, train), test))
+            with ignoring(InputWarning):
+                views = self._control(name, held_out.fitted).embed_views(held_out.scored)
         except InputError:  # too few samples
             return np.nan
+        return structure.least_agreement({key: view for key, view in views.items() if key in self.views})
 
-    def _scored(self, model: Embedder, embedding: np.ndarray) -> dict[str, float]:
+    def _scored(self, embedding: np.ndarray) -> dict[str, float]:
         scores = {}
         try:
-            scores = {} if self.samples.labels is None else self.protocol.label_scores(embedding)
+            scores = {} if self.samples.labels is None else scoring.label_scores(self.protocol, embedding)
         except InputError as error:
             self.caveats += [] if self.caveats else [f"The labels were not scored: {error}"]
-        # On its own samples, training raises the views' agreement whatever it learns, so it is not scored there.
-        if self._holds_out or (scores and self.is_training_data):
-            return scores | structure.label_free_scores(embedding, {})
-        views = self.views if model is self.model else self._same_views(model, self._few)
-        return scores | structure.label_free_scores(embedding, views)
+        return scores | structure.label_free_scores(embedding, {})
 
     @property
     def headline(self) -> str | None:
@@ -145,7 +138,7 @@ class Analysis:
         name = self.headline or ("view_agreement" if "view_agreement" in self.scores else None)
         if name and not np.isnan(self.scores[name].iloc[0]):
             own, others = self.scores[name].iloc[0], self.scores[name].iloc[1:].dropna()
-            count = self.protocol.scored_count() if self.headline else min(VIEW_SAMPLES, len(self.order) // 4)
+            count = self.protocol.scored_count() if self.headline else len(next(iter(self.views.values())))
             # Differences within about one standard error are called level.
             usual = self.scores[name].mean()
             margin = usual / (2 * count) ** 0.5 if is_error(name) else max(0.005, (usual * (1 - usual) / count) ** 0.5)
@@ -164,12 +157,8 @@ class Analysis:
         if not self.headline:
             lines.append("Without labels, no score shows that it suits your task. Look at the neighbours.")
             lines += filter(None, [self.samples.label_doubt])
-            if self.is_training_data and not self._holds_out:
-                lines.append("Training raises agreement on its own samples. For a fair figure, report on new ones.")
         if self.model.recipe.training.steps == self.model.history.steps == 0:
             lines.append("The run itself took no training step.")
-        if any(getattr(term, "classes", None) for term in self.model.recipe.terms.values()):
-            lines.append("The run was fine-tuned, so its scores are too high on the samples that it learned from.")
         return lines + self.caveats
 
     @cached_property
@@ -198,32 +187,48 @@ class Analysis:
 
     @cached_property
     def contributions(self) -> pd.DataFrame:
-        """For each view: its own share, and with labels the headline score with it alone and without it."""
-        filled = {name: np.nan_to_num(view - np.nanmean(view, axis=0)) for name, view in self.views.items()}
-        views = {name: structure.reduced(view, VIEW_WIDTH) for name, view in filled.items()}
-        views = {name: view / (view.var(0).sum() ** 0.5 + 1e-30) for name, view in views.items()}
-        if len(views) < 2:
-            return pd.DataFrame()
-        table = pd.DataFrame({"own share": structure.own_shares(views)})
-        if self.headline:
-            protocol = Protocol(self._few, task=self.protocol.task, split="random")
-            for name in views:
-                rest = np.hstack([view for key, view in views.items() if key != name])
-                table.loc[name, ["alone", "without it"]] = [protocol.quick_score(part) for part in (views[name], rest)]
+        """For each view: its own share on held-out samples, and the headline score with it alone and without it."""
+        table = pd.DataFrame()
+        if len(self.views) > 1 and len(next(iter(self.views.values()))) >= 4:
+            table["own share"] = structure.own_shares(_evened(self.views))
+        if not self.headline:
+            return table
+        # A random part of the first split keeps related samples apart, as the whole split does.
+        few = np.sort(self.order[:VIEW_SAMPLES])
+        split = Split(*(rows[np.isin(rows, few)] for rows in self.protocol.splits[0]))
+        with ignoring(InputWarning):
+            views = _evened(self.model.embed_views(self.samples.take(few)))
+        for name in views if len(views) > 1 else ():
+            rest = np.hstack([view for key, view in views.items() if key != name])
+            for column, part in (("alone", views[name]), ("without it", rest)):
+                embedding = np.zeros((len(self.order), part.shape[1]), np.float32)
+                embedding[few] = part
+                table.loc[name, column] = scoring.quick_score(self.protocol, embedding, split)
         return table
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """`label` and `guess` of a linear probe by position, for the split's test part or a third of the samples."""
+        """`label` and `guess` of a linear probe by position, for the test samples of up to two folds."""
         if not self.has_classes:
             raise InputError("This plot needs class labels. Give class folders, or labels.")
-        assert self.samples.labels is not None
-        rows = self.order[self.samples.labelled()[self.order]]
-        names, classes = np.unique(self.samples.labels[rows].astype(str), return_inverse=True)
-        cut = len(rows) // 3
-        if split := self.protocol.fixed_split:
-            is_test = np.isin(rows, split.test)
-            order, cut = np.argsort(~is_test, kind="stable"), int(is_test.sum())
-            rows, classes = rows[order], classes[order]
-        guesses = linear_probe(self.embedding[rows[cut:]], classes[cut:], self.embedding[rows[:cut]])
-        return pd.DataFrame({"label": names[classes[:cut]], "guess": names[guesses]}, rows[:cut])
+        protocol, parts = self.protocol, []
+        assert protocol.strata is not None
+        names = np.array(self.samples.class_names())
+        for split in protocol.splits[:2]:
+            known, test = (self.embedding[rows] for rows in (split.known, split.test))
+            guesses = linear_probe(known, protocol.strata[split.known], test, groups=protocol.groups[split.known])
+            parts.append(
+                pd.DataFrame({"label": names[protocol.strata[split.test]], "guess": names[guesses]}, split.test)
+            )
+        return pd.concat(parts)
+
+
+def _at_most(samples: Samples, count: int) -> Samples:
+    return samples.take(np.sort(shuffled(len(samples.ids), 0)[:count].numpy()))
+
+
+def _evened(views: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return the views on their leading axes, each with a total variance of one. A missing view is the mean."""
+    filled = {name: np.nan_to_num(view - np.nanmean(view, axis=0)) for name, view in views.items()}
+    reduced = {name: structure.reduced(view, VIEW_WIDTH) for name, view in filled.items()}
+    return {name: view / (view.var(0).sum() ** 0.5 + 1e-30) for name, view in reduced.items()}

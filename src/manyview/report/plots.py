@@ -109,9 +109,13 @@ def training(analysis: Analysis) -> Figure:
 
 @styled
 def agreement(analysis: Analysis) -> Figure:
-    """For each pair of views, the share of ten nearest neighbours that they have in common."""
+    """For each pair of views, the share of ten nearest neighbours that they have in common, on held-out samples."""
     figure, [axes] = panels(width=4.4, height=3.2)
-    heat_map(axes, analysis.agreement, ".0%", vmin=0)
+    if analysis.views:
+        heat_map(axes, analysis.agreement, ".0%", vmin=0)
+    else:
+        axes.text(0.5, 0.5, "Agreement is measured only on samples\nthat the run was not fitted on.", ha="center")
+        axes.set_axis_off()
     return figure
 
 

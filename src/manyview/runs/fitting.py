@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from itertools import pairwise, product, starmap
 from typing import Any
 
+import numpy as np
 import torch
 
 from manyview.core.contracts import Batch, Encoder, Job
@@ -16,7 +17,7 @@ from manyview.core.samples import Samples
 from manyview.runs.budget import steps_within
 from manyview.runs.building import Setup
 from manyview.runs.claims import Claim
-from manyview.runs.model import LEARNED, Model
+from manyview.runs.model import FITTED, LEARNED, TAUGHT, Model
 from manyview.runs.recipe import Recipe
 from manyview.training.loop import Callback, train
 
@@ -64,11 +65,24 @@ def fit(
         with torch.no_grad(), exact_convolutions(job.device):
             _settle_batch_norm(trainer.encoders, setup.overview, trained=history.steps > 0)
             setup.views.finish(setup.source, trainer.encoders)
-        state = trainer.state_dict() | ({LEARNED: torch.tensor(samples.marks(rows))} if start else {})
+        state = trainer.state_dict() | _memory_of(samples, recipe, start)
         model = Model(recipe, setup.views, trainer.encoders, seed, history, state, trained_on, dict(interface or {}))
         if claim:
             claim.finish(model)
     return model
+
+
+def _memory_of(samples: Samples, recipe: Recipe, start: Model | None) -> dict[str, torch.Tensor]:
+    """Return the checksums by which the run will know its training samples, so that it is never scored on them."""
+    earlier, ways = start.training_state if start else {}, samples.checksums()
+    rows: dict[str, Any] = {FITTED: samples.taught() if start else slice(None)}
+    if start or ("supervised" in recipe.terms and recipe.terms["supervised"].weight):
+        rows[TAUGHT] = samples.taught() if start else samples.labelled()
+    memory = {LEARNED: earlier[LEARNED]} if LEARNED in earlier else {}
+    for name, chosen in rows.items():
+        parts = [way[chosen].ravel() for way in ways] + ([earlier[name].numpy()] if name in earlier else [])
+        memory[name] = torch.from_numpy(np.sort(np.concatenate(parts)))
+    return memory
 
 
 def _settle_batch_norm(encoders: list[Encoder], overview: Batch, trained: bool) -> None:

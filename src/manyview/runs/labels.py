@@ -1,27 +1,94 @@
 """Giving samples their labels, from a file or from memory."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from manyview.core.errors import InputError, note
+from manyview.core.errors import InputError, InputWarning
 from manyview.core.samples import Samples, note_skipped
+from manyview.core.threads import ignoring
 from manyview.data import as_labels, labels_in_order, read_labels
 from manyview.runs.model import Model
 
 
 def read_labelled(
-    model: Model, data: Any, test: Any, settings: Mapping[str, Any], file: Path | None, columns: Sequence[str]
+    model: Model,
+    data: Any,
+    test: Any,
+    settings: Mapping[str, Any],
+    file: Path | None,
+    columns: Sequence[str],
+    group: str | None = None,
 ) -> tuple[Samples, Samples | None]:
+    """Read the samples and any test samples as the run reads data, with their labels and declared groups."""
+    _refuse_by_name(columns, model.views.feature_names())
     samples = note_skipped(model.read(data, settings))
     held_out = note_skipped(model.read(test, settings)) if test else None
     attach_labels(samples, held_out, file, columns)
-    for column in set(model.views.feature_names()) & set(columns):
-        note(f"The run was fitted with {column!r} as a feature, so the scores are too high. Refit with --drop.")
+    for part, source in ((samples, data), (held_out, test)):
+        if part is not None:
+            attach_groups(part, group, file, lambda more, source=source: model.read(source, {**settings, **more}))  # type: ignore[misc]
     return samples, held_out
+
+
+def attach_groups(samples: Samples, group: Any, file: Any, read: Callable[[dict[str, Any]], Samples]) -> None:
+    """Give the samples their declared groups.
+
+    Args:
+        samples: They get `declared_groups`.
+        group: The name of a column, a group for each sample in any form that labels take, or None.
+        file: The file of labels, if there is one. It is searched for the column before the data is.
+        read: Reads the samples' data again, with further settings.
+
+    Raises:
+        InputError: If neither the file nor the data has the column.
+    """
+    if group is None:
+        return
+    grouped, cause = copy.copy(samples), "The data has no such column, and no file of labels was given."
+    if not isinstance(group, str):
+        samples.declared_groups = with_labels(grouped, group).labels
+        return
+    if isinstance(file, str | Path):
+        try:
+            attach_labels(grouped, None, Path(file), [group])
+            samples.declared_groups = grouped.labels
+            return
+        except InputError as error:
+            cause = str(error)
+    with suppress(InputError), ignoring(InputWarning):
+        if (found := read({"data.label_column": group}).labels) is not None and found.shape == (len(samples.ids),):
+            samples.declared_groups = found
+            return
+    raise InputError(f"The groups in {group!r} cannot be read. {cause} Put the column in the file of labels.")
+
+
+def refuse_label_among_features(samples: Samples, features: Sequence[str], are_amounts: bool) -> None:
+    """Raise InputError if a label has the name of one of the `features`, or the values of one of the samples' own."""
+    if samples.labels is None:
+        return
+    _refuse_by_name([*samples.label_names, samples.label_heading], features)
+    for labels in samples.labels.reshape(len(samples.ids), -1).T:
+        if feature := samples.feature_like(labels, are_amounts):
+            raise InputError(
+                f"The labels are also a feature, in {feature}, so any score would be too high. "
+                "Fit without that column: pass --drop NAME to `fit` or `compare`, or in Python drop it."
+            )
+
+
+def _refuse_by_name(labels: Sequence[str], features: Sequence[str]) -> None:
+    wanted = {name.strip().casefold() for name in labels} - {""}
+    for feature in features if wanted else ():
+        if feature.casefold() in wanted and not feature.isdigit():
+            raise InputError(
+                f"The label {feature!r} is also a feature, so any score would be too high. Fit without it: pass "
+                f"--drop {feature} to `fit` or `compare`. If the two only share a name, rename the label's column."
+            )
 
 
 def attach_labels(samples: Samples, test: Samples | None, file: Path | None, columns: Sequence[str]) -> None:
@@ -38,7 +105,8 @@ def attach_labels(samples: Samples, test: Samples | None, file: Path | None, col
         )
     for part in filter(None, (samples, test)):
         found = [read_labels(file, part.listed_ids or part.ids, column, part.aliases) for column in columns or [""]]
-        part.label(found[0] if len(found) == 1 else np.stack(found, axis=1), columns)
+        part.label(found[0].to_numpy() if len(found) == 1 else np.stack(found, axis=1), columns)
+        part.label_heading = found[0].name
 
 
 def no_labels(who: str, samples: Samples) -> InputError:
@@ -58,6 +126,7 @@ def with_labels(samples: Samples, labels: Any) -> Samples:
         cells = labels_in_order(labels, samples) if has_index else np.asarray(labels, object)
         cells = cells[:, 0] if cells.shape[1:] == (1,) else np.atleast_1d(cells)
         samples.label(as_labels(cells.ravel()).reshape(cells.shape))
+        samples.label_heading = str(pd.DataFrame(labels).columns[-1]) if has_index else ""
     return samples
 
 

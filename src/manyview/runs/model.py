@@ -21,7 +21,9 @@ from manyview.runs.folder import VIEWS_DIGEST_LENGTH
 from manyview.runs.recipe import Recipe
 from manyview.training.loop import History
 
-LEARNED = "learned"  # in the training state: the marks of the samples that were fine-tuned on
+# In the training state: checksums of the samples that the run was fitted on, and of those whose labels it has learned.
+FITTED, TAUGHT = "fitted", "taught"
+LEARNED = "learned"  # format 1's form of the latter
 EMBEDDED_AT_ONCE = 4096
 
 
@@ -56,6 +58,28 @@ class Model:
         settings = {key: value for key, value in self.recipe.table()["encoder"].items() if key != "layer"}
         numbers = checksum({name: torch.from_numpy(array) for name, array in arrays.items()})
         return digest(json.dumps([description, settings]), numbers)[:VIEWS_DIGEST_LENGTH]
+
+    @property
+    def has_learned_labels(self) -> bool:
+        """Whether training saw labels, as it does in fine-tuning and in the supervised recipe."""
+        return TAUGHT in self.training_state or LEARNED in self.training_state
+
+    def learned(self, samples: Samples) -> np.ndarray:
+        """Return which of these samples' labels training has seen."""
+        state, found = self.training_state, np.zeros(len(samples.ids), bool)
+        if TAUGHT in state:
+            found |= samples.is_among(state[TAUGHT].numpy())
+        if LEARNED in state:
+            found |= np.isin(samples.marks(range(len(found))), state[LEARNED])
+        return found
+
+    def has_seen(self, samples: Samples, is_test: bool) -> np.ndarray:
+        """Return which of these samples the run was fitted on. `is_test` says that the user gave them as new ones."""
+        if FITTED in self.training_state:
+            return samples.is_among(self.training_state[FITTED].numpy())
+        # Format 1 knows only the whole list of ids. A run on tables is quick to fit again, so doubt costs little there.
+        is_same = samples.digest(range(len(samples.ids))) == self.trained_on
+        return np.full(len(samples.ids), is_same or (self.comparable and not is_test))
 
     def term_state(self, name: str) -> dict[str, torch.Tensor]:
         return under(f"term_state.{name}.", self.training_state)

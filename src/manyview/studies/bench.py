@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,13 @@ from manyview.core.errors import InputError, unknown
 from manyview.core.hardware import choose_device
 from manyview.core.samples import Samples, note_skipped
 from manyview.estimators.baselines import CLOSED_FORMS
-from manyview.evaluation.splits import quarter_out
+from manyview.evaluation.scores import retrieval_scores
 from manyview.evaluation.structure import label_free_scores
 from manyview.runs import budget, controls, fitting, scoring, storing
 from manyview.runs.building import Setup
-from manyview.runs.labels import attach_labels, with_labels
+from manyview.runs.labels import attach_groups, attach_labels, with_labels
 from manyview.runs.model import Model, read_samples
+from manyview.runs.protocol import Protocol
 from manyview.runs.recipe import Recipe
 from manyview.runs.replacing import Output
 from manyview.studies.few_labels import drawn, nearest_scores, share_of
@@ -37,13 +39,14 @@ class Bench:
     label_columns: list[str] = field(default_factory=list)
     fit_on: Any = None
     device: str = "auto"
+    group: Any = None  # as in `attach_groups`
     overwrite: bool = False  # whether a picture that the user has changed may be replaced
 
     def __post_init__(self) -> None:
         self.kind = kinds.kind_of(self.data, self.study.settings)
         self.about = kinds.kind_named(self.kind)
         self.default = self.about.default_method
-        self._read: tuple[Any, Samples, scoring.Protocol] | None = None
+        self._read: tuple[Any, Samples, Protocol] | None = None
 
     def forget(self) -> None:
         self._read = None
@@ -60,17 +63,21 @@ class Bench:
             method, recipe = self.default, method
         if self.about.has_closed_forms and method not in (known := [*recipes.names(self.kind), *CLOSED_FORMS]):
             raise unknown("method", method, known)
-        return Recipe.resolve(self.kind, method, recipe, self.study.settings_of(trial.point))
+        resolved = Recipe.resolve(self.kind, method, recipe, self.study.settings_of(trial.point))
+        is_in_data = isinstance(self.group, str) and not isinstance(self.labels, str | Path)
+        if is_in_data and hasattr(resolved.data, "drop"):  # so that the column of groups is no feature
+            return resolved.changed({"data.drop": [*resolved.data.drop, self.group]})
+        return resolved
 
-    def samples(self, recipe: Recipe) -> tuple[Samples, scoring.Protocol]:
+    def samples(self, recipe: Recipe) -> tuple[Samples, Protocol]:
         """Those to fit on, and how to score. The data is read again only for a recipe that reads it otherwise."""
         key = {name: value for name, value in recipe.table()["data"].items() if name not in self.about.after_reading}
         if self._read is None or self._read[0] != key:
             self.forget()
             fitted = read_samples(recipe, self.data if self.fit_on is None else self.fit_on)
 
-            def alike(data: Any) -> Samples:
-                return note_skipped(kinds.read(self.kind, data, recipe.data, fitted.schema))
+            def alike(data: Any, settings: dict[str, Any] | None = None) -> Samples:
+                return note_skipped(kinds.read(self.kind, data, recipe.changed(settings or {}).data, fitted.schema))
 
             scored, test = (
                 fitted if self.fit_on is None else alike(self.data),
@@ -80,23 +87,29 @@ class Bench:
                 attach_labels(scored, test, Path(self.labels) if self.labels else None, self.label_columns)
             else:
                 with_labels(scored, self.labels)
-            self._read = key, fitted, scoring.Protocol(scored, test, 0, self.study.task, self.study.split)
+            for part, source in ((scored, self.data), (test, self.test)):
+                if part is not None:
+                    attach_groups(part, self.group, self.labels, partial(alike, source))
+            task = "classify" if self.study.finetune else self.study.task
+            self._read = key, fitted, Protocol(scored, test, 0, task, self.study.split)
         return self._read[1:]
 
     def seconds(self, trial: Trial) -> float:
         """About how long training will take."""
         if self.study.minutes or self.is_closed_form(trial.method):
             return 60 * (self.study.minutes or 0)
-        samples = drawn(self.samples(recipe := self.recipe(trial))[0], self.study.per_class, trial.seed)[0]
+        samples, protocol = self.samples(recipe := self.recipe(trial))
+        samples = drawn(protocol, self.study.per_class, trial.seed)[0] if self.study.per_class else samples
         trainer = Setup(samples, Job(0, choose_device(self.device))).trainer(recipe.grown(len(samples.ids)))
         return trainer.schedule.steps and trainer.schedule.steps * seconds_per_step(trainer, 0.5)
 
     def run(self, trial: Trial, recipe: Recipe, width: int, out: Path | None) -> dict[str, Any]:
         samples, protocol = self.samples(recipe)
-        samples, rest = drawn(samples, self.study.per_class, trial.seed)
-        scored = protocol.test or protocol.samples
-        if protocol.samples.labels is None and scored is samples:
-            samples, scored = map(samples.take, quarter_out(len(samples.ids)))
+        unseen = None
+        if self.study.per_class:
+            samples, unseen = drawn(protocol, self.study.per_class, trial.seed)
+        elif protocol.samples.labels is None or protocol.test is not None:
+            samples, unseen = protocol.apart_from(samples)
         started = time.perf_counter()
         model = self._fitted(trial, recipe, samples, width)
         result: dict[str, Any] = {"seconds": time.perf_counter() - started}
@@ -107,13 +120,18 @@ class Bench:
             if out:
                 storing.save(model, out, overwrite=True)
                 self._plot(model, protocol.samples, out)
-        if rest is not None:
-            return result | {"scores": nearest_scores(model, samples, rest)}
-        if self.study.finetune:
-            return result | {"scores": self._finetuned_scores(model, trial, protocol)}
-        if protocol.samples.labels is not None:
-            return result | {"scores": protocol.score(model)}
-        return result | {"scores": label_free_scores(model.embed(scored), model.embed_views(scored))}
+        protocol = protocol.of(model if isinstance(model, Model) else None)
+        if self.study.per_class and unseen:
+            scores = nearest_scores(model, samples, unseen)
+        elif self.study.finetune:
+            scores = self._finetuned_scores(model, trial, protocol)
+        elif protocol.samples.labels is None and unseen:
+            scores = label_free_scores(model.embed(unseen), model.embed_views(unseen))
+        elif (scores := scoring.probe_scores(protocol, model)) and unseen and model.comparable:
+            scores |= retrieval_scores(model.embed_views(unseen))
+        if not scores:
+            raise InputError(protocol.findings[-1])
+        return result | {"scores": scores, "findings": protocol.findings}
 
     def _fitted(self, trial: Trial, recipe: Recipe, samples: Samples, width: int) -> scoring.Embedder:
         if trial.method == BASELINE:
@@ -135,13 +153,12 @@ class Bench:
                 with Output(out.with_name(f"{out.name}-{name}.png"), "compare", self.overwrite).writing() as draft:
                     getattr(plots, name)(analysis, **options).savefig(draft, dpi=150)
 
-    def _finetuned_scores(self, model: scoring.Embedder, trial: Trial, protocol: scoring.Protocol) -> dict[str, float]:
+    def _finetuned_scores(self, model: scoring.Embedder, trial: Trial, protocol: Protocol) -> dict[str, float]:
         if self.test is None and protocol.samples.held_out is None:
             raise InputError("Fine-tuned runs are scored on samples of their own. Give test data.")
         if not isinstance(model, Model):  # the baseline has nothing to fine-tune, so it gets a linear probe
-            scores = replace(protocol, samples=share_of(protocol.samples, self.study.label_share, trial.seed)).score(
-                model
-            )
+            fewer = share_of(protocol.samples, self.study.label_share, trial.seed)
+            scores = scoring.probe_scores(replace(protocol, samples=fewer), model)
             return {"top1": scores["linear_accuracy"], "macro_f1": scores["linear_macro_f1"]}
         recipe = finetuning.recipe_for(model, str(self.study.finetune), self.study.settings_of(trial.point, True))
         samples = protocol.samples if recipe.kind == self.kind else finetuning.read_for(model, recipe, self.data)
@@ -149,4 +166,7 @@ class Bench:
         tuned = finetuning.finetune(
             model, share_of(samples, self.study.label_share, trial.seed), recipe, trial.seed, self.device, deadline
         )
-        return predicting.score(tuned, samples if self.test is None else tuned.read(self.test))
+        if recipe.kind == self.kind:
+            return predicting.score(replace(protocol, model=tuned))
+        test = None if self.test is None else tuned.read(self.test)
+        return predicting.score(replace(protocol, samples=samples, test=test, model=tuned))

@@ -40,6 +40,7 @@ def compare(
     sweep: Mapping[str, Sequence[Any]] | None = None,
     seeds: int = 1,
     test: Any = None,
+    group: Any = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     device: str = "auto",
@@ -49,7 +50,7 @@ def compare(
     """Fit and score methods at one budget, beside the untrained model and the plain baseline.
 
     Args:
-        data, labels, test: As in `evaluate`.
+        data, labels, test, group: As in `evaluate`.
         methods: Recipes' names or TOML files, and for tables also "cca", "mcca" and the other closed-form baselines.
         sweep: Values to try for settings, such as {"training.rate": [0.001, 0.01]}. Every combination is run.
         seeds: How many, from 0.
@@ -59,10 +60,11 @@ def compare(
 
     Returns:
         A row for each method and swept value, with each score's mean and `_spread`, the times, and any `error`.
+        `attrs["findings"]` lists, for each row, what was found about repeats and groups.
     """
     swept = {key: [np.asarray(value).tolist() for value in values] for key, values in (sweep or {}).items()}
     study = check(Study, {"methods": list(methods), "sweep": swept, "seeds": seeds, **options}, "compare")
-    bench = Bench(study, data, test, labels, device=device)
+    bench = Bench(study, data, test, labels, device=device, group=group)
     return run(bench, Path(out).expanduser() if out else None, verbose, overwrite)
 
 
@@ -168,7 +170,8 @@ class _Log:
         self.bench, self.out, self.verbose = bench, out, verbose
         shared = msgspec.structs.replace(bench.study, methods=(), sweep={}, seeds=1)
         sources = (bench.data, bench.test, bench.labels, bench.fit_on)
-        self.context = out and digest(shared, bench.label_columns, list(map(_fingerprint, sources)))
+        group = joblib.hash(bench.group)
+        self.context = out and digest(shared, bench.label_columns, group, list(map(_fingerprint, sources)))
 
     def result(self, trial: Trial, recipe: Recipe, width: int) -> dict[str, Any]:
         name = re.sub(r"\W", "-", trial.method) + f"-seed{trial.seed}-{digest(self.context, trial, recipe.table())[:8]}"

@@ -6,17 +6,17 @@ from sklearn.neighbors import KNeighborsClassifier
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples
 from manyview.runs.labels import no_labels
+from manyview.runs.protocol import Protocol
 from manyview.runs.scoring import Embedder
 
 
-def drawn(samples: Samples, per_class: int | None, seed: int) -> tuple[Samples, Samples | None]:
-    """So many of each class, and the rest."""
-    if per_class is None:
-        return samples, None
-    chosen = _places_in_class(samples, seed) < per_class
-    if not (rest := samples.labelled() & ~chosen).any():
-        raise InputError(f"No class has more than {per_class} samples, so none is left to score.")
-    return samples.take(np.flatnonzero(chosen & samples.labelled())), samples.take(np.flatnonzero(rest))
+def drawn(protocol: Protocol, per_class: int, seed: int) -> tuple[Samples, Samples]:
+    """Return so many samples of each class, and the other labelled samples that are unrelated to them."""
+    samples = protocol.samples
+    chosen = np.flatnonzero((_places_in_class(samples, seed) < per_class) & samples.labelled())
+    if not (rest := samples.labelled() & ~protocol.related_to(chosen)[: len(samples.ids)]).any():
+        raise InputError(f"No class has more than {per_class} unrelated samples, so none is left to score.")
+    return samples.take(chosen), samples.take(np.flatnonzero(rest))
 
 
 def share_of(samples: Samples, share: float, seed: int) -> Samples:

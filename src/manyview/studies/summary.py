@@ -34,7 +34,17 @@ def summarise(records: list[dict[str, Any]], swept: list[str]) -> pd.DataFrame:
         row |= pd.DataFrame(done, columns=TIMES).astype(float).mean().to_dict()
         rows.append(row | {"error": next((member["error"] for member in members if "error" in member), "")})
     table = pd.DataFrame(rows)
-    return table[[*table.columns.drop([*TIMES, "error"]), *TIMES, "error"]]
+    table = table[[*table.columns.drop([*TIMES, "error"]), *TIMES, "error"]]
+    table.attrs["findings"] = [
+        list(dict.fromkeys(finding for member in members for finding in member.get("findings", ())))
+        for members in groups.values()
+    ]
+    return table
+
+
+def as_json(table: pd.DataFrame) -> str:
+    """Return a record for each row, with what its scoring found."""
+    return table.assign(findings=table.attrs["findings"]).to_json(orient="records")
 
 
 def swept_keys(table: pd.DataFrame) -> list[str]:

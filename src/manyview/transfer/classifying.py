@@ -10,7 +10,7 @@ from torch import Tensor
 from manyview.core.contracts import Batch, Features
 from manyview.core.errors import InputError, examples
 from manyview.core.samples import Samples
-from manyview.evaluation.targets import task_of
+from manyview.evaluation.targets import are_measurements
 
 TERM = "supervised"
 COLUMNS: tuple[str, ...] = ()
@@ -19,14 +19,15 @@ COLUMNS: tuple[str, ...] = ()
 def term_settings(samples: Samples, source: Any) -> dict[str, Any]:
     assert samples.labels is not None
     classes = samples.class_names()
-    if (
-        samples.labels.ndim > 1
-        or len(classes) < 2
-        or (task_of(samples.labels) == "regress" and "." in "".join(classes))
-    ):
+    if samples.labels.ndim > 1 or len(classes) < 2:
         raise InputError(
             f"Classifying needs one column of two or more classes, and the labels are {examples(classes, 3)}. "
             "Put samples in a folder for each class, or pass --labels FILE. For boxes, pass --task detect."
+        )
+    if are_measurements(samples.labels):
+        raise InputError(
+            f"The labels ({examples(classes, 3)}) are measurements, and fine-tuning cannot do regression yet. "
+            "`evaluate` scores a regression on the run as it is. If they are classes, name them with words."
         )
     return {}
 

@@ -1,18 +1,24 @@
 """A fine-tuned run's predictions, and their scores."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 import torch
 
 from manyview.core.contracts import Job
-from manyview.core.errors import InputError, examples, note
+from manyview.core.errors import InputError, InputWarning, examples
 from manyview.core.hardware import exact_convolutions
 from manyview.core.randomness import seeded
 from manyview.core.samples import Samples
+from manyview.core.threads import ignoring
 from manyview.runs.building import layout_of
 from manyview.runs.labels import no_labels, spelled_like
-from manyview.runs.model import LEARNED, Model
+from manyview.runs.model import Model
 from manyview.transfer.finetuning import TASKS, classes_of, task_of_run
+
+if TYPE_CHECKING:
+    from manyview.runs.protocol import Protocol
 
 
 def require_task(model: Model) -> str:
@@ -41,22 +47,19 @@ def predict(model: Model, samples: Samples, rows: np.ndarray | None = None) -> p
     return pd.DataFrame(records, columns=["id", "label", "score", *task.COLUMNS])
 
 
-def scored_rows(samples: Samples) -> np.ndarray:
-    """The labelled samples; of those, the test part if the data has one."""
-    rows = np.flatnonzero(samples.labelled() & (np.asarray(samples.held_out) if samples.has_own_split() else True))
-    if not len(rows):
-        raise no_labels("The samples", samples)
-    return rows
-
-
-def score(model: Model, samples: Samples) -> dict[str, float]:
-    """Top-1 and macro F1, and for boxes mAP."""
+def score(protocol: "Protocol") -> dict[str, float]:
+    """Return top-1 and macro F1, and for boxes mAP, of the protocol's run. Empty if it has learned all the labels."""
     from manyview.evaluation.scores import accuracy_and_f1  # which `predict` need not import scikit-learn for
 
-    rows = scored_rows(samples)
-    if (seen := np.isin(samples.marks(rows), model.training_state[LEARNED]).sum()) > len(rows) / 50:
-        note(f"The run was fine-tuned on {seen:,} of these {len(rows):,} samples, so the scores are too high.")
-    guessed, further = TASKS[require_task(model)].judged(predict(model, samples, rows), samples, rows)
+    model, samples = protocol.model, protocol.parts[-1]
+    assert model
+    if not samples.labelled().any():
+        raise no_labels("The samples", samples)
+    if not len(rows := np.flatnonzero(protocol.scorable[-len(samples.ids) :])):
+        return {}
+    with ignoring(InputWarning):  # the protocol has given the notes on these samples
+        predicted = predict(model, samples, rows)
+    guessed, further = TASKS[require_task(model)].judged(predicted, samples, rows)
     assert samples.labels is not None
     truth = pd.Series(spelled_like(samples.labels[rows], classes_of(model)))
     guesses, truth = guessed.to_numpy(object)[truth.notna()], truth.dropna().to_numpy(object)
@@ -66,5 +69,5 @@ def score(model: Model, samples: Samples) -> dict[str, float]:
             raise InputError(
                 f"The labels ({examples(new, 3)}) are none of the run's ({examples(known, 3)}). Name them alike."
             )
-        note(f"The run never saw the classes {examples(new)}, so those samples count as wrong.")
+        protocol.found(f"The run never saw the classes {examples(new)}, so those samples count as wrong.")
     return dict(zip(("top1", "macro_f1"), accuracy_and_f1(truth, guesses), strict=True)) | further

@@ -22,6 +22,7 @@ from manyview.data.images.settings import Settings
 from manyview.data.images.storage import blocks, rows_of
 
 SIZE_SAMPLE = 64
+PROFILE_GRID = 8
 BYTES_AT_ONCE = 2**19  # of files, for one core: enough to repay handing them over
 
 
@@ -55,6 +56,14 @@ class Images(Samples):
 
     def identity(self, row: int) -> bytes:
         return rows_of(self.pixels, np.array([row])).tobytes()
+
+    @classmethod
+    def profiles(cls, parts: Sequence["Images"]) -> Iterable[np.ndarray]:
+        """A resized or recompressed copy of a picture has nearly the same means on a coarse grid."""
+        from torch import cat, from_numpy, nn
+
+        pixels = (from_numpy(block.astype(np.float32)) for part in parts for block in part.arrays())
+        return [cat([nn.AdaptiveAvgPool2d(PROFILE_GRID)(block).flatten(1) for block in pixels]).numpy()]
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         return {"pixels": rows_of(self.pixels, rows)}

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from manyview.core.contracts import Encoder
-from manyview.data.tables.space.extremes import Screen, most_far_cells
+from manyview.data.tables.space.extremes import Screen
 from manyview.data.tables.space.reduction import Reduction
 
 
@@ -22,14 +22,17 @@ class PortableScreen(nn.Module):
 
     def __init__(self, screen: Screen) -> None:
         super().__init__()
-        for name, array in vars(screen).items():
-            self.register_buffer(name, torch.tensor(array).float())
+        self.most_far, self.drops_isolated = screen.most_far, screen.drops_isolated
+        for name in ("low", "high", "lowest", "highest", "codes"):
+            self.register_buffer(name, torch.tensor(getattr(screen, name)).float())
 
     def forward(self, rows: Tensor) -> Tensor:
         far = (rows < self.low) | (rows > self.high)
         coded = far & (rows[..., None] == self.codes).any(2)
-        is_outlying = (far & ~coded).sum(1, keepdim=True) > most_far_cells(len(self.low))
-        capped = far & (is_outlying | (rows < self.lowest) | (rows > self.highest))
+        isolated = (rows < self.lowest) | (rows > self.highest)
+        coded = coded | isolated if self.drops_isolated else coded
+        is_outlying = (far & ~coded).sum(1, keepdim=True) > self.most_far
+        capped = far & (is_outlying | isolated)
         rows = torch.where(capped, torch.where(rows < self.low, self.low, self.high), rows)
         return torch.where(coded | (coded.sum(1, keepdim=True) > len(self.low) / 2), torch.nan, rows)
 

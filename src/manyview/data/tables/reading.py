@@ -1,6 +1,6 @@
 """Tables in any form, as views of one list of samples."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -57,6 +57,28 @@ class Tables(Samples):
             "tables": {name: table.take_rows(wanted[name][wanted[name] >= 0]) for name, table in self.tables.items()},
             "rows": {name: np.where(places >= 0, np.cumsum(places >= 0) - 1, -1) for name, places in wanted.items()},
         }
+
+    def checksums(self) -> list[np.ndarray]:
+        from manyview.data.tables import recognition
+
+        return recognition.checksums(self)
+
+    @classmethod
+    def profiles(cls, parts: Sequence["Tables"]) -> Iterable[np.ndarray]:
+        from manyview.data.tables import recognition
+
+        return recognition.profiles(parts)
+
+    def feature_like(self, labels: np.ndarray, are_amounts: bool) -> str | None:
+        from manyview.data.tables import recognition
+
+        return recognition.feature_like(self, labels, are_amounts)
+
+    def feature_names(self) -> list[str]:
+        return self.schema.feature_names
+
+    def view_count(self) -> int:
+        return len(self.tables)
 
     def only(self, views: list[str]) -> "Tables":
         return replace(self, tables={name: self.tables[name] for name in views})

@@ -17,6 +17,11 @@ def fit_screens(samples: Tables) -> dict[str, Screen]:
     return {name: Screen.fit(table.values) for name, table in tables.items() if table.shape[0] >= FEWEST_SAMPLES}
 
 
+def fit_scale(given: Table, screened: Table, screen: Screen | None, is_relative: bool) -> Scale:
+    """Return the summary of one view's training values, from its table before and after screening."""
+    return Scale.fit(given.values, screened.values, screen.without_codes if screen else np.asarray, is_relative)
+
+
 def screened(samples: Tables, screens: dict[str, Screen], scales: dict[str, Scale]) -> Tables:
     """Return the samples with their missing-value codes removed and their outliers capped, which a note names.
 
@@ -39,7 +44,7 @@ def screened(samples: Tables, screens: dict[str, Screen], scales: dict[str, Scal
             )
         if screen and (found := screen.apply(table.values)).values is not table.values:
             _describe(table, found)
-            tables[name] = replace(table, values=found.values)
+            tables[name] = table.with_values(found.values)
             rows[name] = np.where(np.isin(rows[name], found.absent), -1, rows[name])
     return replace(samples, tables=tables, rows=rows, is_screened=True)
 
@@ -47,7 +52,8 @@ def screened(samples: Tables, screens: dict[str, Screen], scales: dict[str, Scal
 def _describe(table: Table, found: Screened) -> None:
     sentences = []
     if len(found.coded.rows):
-        codes = " and ".join(f"{code:.8g}" for code in np.unique(found.coded.values))
+        distinct = np.unique(found.coded.values)
+        codes = " and ".join(f"{code:.8g}" for code in distinct[-3:]) + (" and the like" if len(distinct) > 3 else "")
         sentences.append(f"took {codes} for a missing value in {_places(table, found.coded)}")
     if len(found.capped.rows):
         largest = found.capped.values[np.abs(found.capped.values).argmax()]

@@ -15,7 +15,7 @@ from manyview.data.tables.batches import Rows
 from manyview.data.tables.inputs.schema import Schema
 from manyview.data.tables.portable import PortableTables, PortableView
 from manyview.data.tables.reading import Tables
-from manyview.data.tables.screening import fit_screens, screened
+from manyview.data.tables.screening import fit_scale, fit_screens, screened
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.space.completion import Completion
 from manyview.data.tables.space.extremes import Screen
@@ -51,11 +51,11 @@ class TableViews(Views):
     def fit(cls, samples: Tables, settings: Settings, job: Job) -> tuple[Self, Source]:
         reference = _reference(samples, job)
         screens = fit_screens(samples) if settings.robust and settings.scaling == "auto" else {}
-        samples = screened(samples, screens, {})
+        given, samples = samples, screened(samples, screens, {})
         with blas_threads_for(table.values for table in samples.tables.values()):
             before, found = Preprocessing.fit(samples, settings, reference, job.components, job.seed)
         scales = {
-            name: Scale.fit(samples.held(name)[0].values, is_relative=bool(len(reduction.rarity)))
+            name: fit_scale(given.tables[name], samples.tables[name], screens.get(name), bool(len(reduction.rarity)))
             for name, reduction in zip(before.names, before.reductions, strict=True)
         }
         views = cls(samples.schema, before, screens, scales)
@@ -152,7 +152,9 @@ class TableViews(Views):
         return loadings
 
     def portable(self, encoders: Sequence[Encoder]) -> Portable:
-        parts = zip(map(self.screens.get, self.names), self.before.reductions, self.before.mixing, encoders, strict=True)
+        parts = zip(
+            map(self.screens.get, self.names), self.before.reductions, self.before.mixing, encoders, strict=True
+        )
         examples = {name: torch.ones(2, width) for name, width in self.schema.widths.items()}
         usage = (
             "Each view is an input of its name: float32 rows, with the columns in the order that the file's metadata "
@@ -162,7 +164,7 @@ class TableViews(Views):
         return Portable(module, examples, usage, facts={"columns": self.schema.columns})
 
     def feature_names(self) -> list[str]:
-        return [name for columns in self.schema.columns.values() for name in columns or ()]
+        return self.schema.feature_names
 
     def _folded(self, given: tuple[str, ...], encoders: Sequence[Encoder]) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """With linear encoders, the whole way from the given views is one matrix for each, and a constant."""

@@ -19,8 +19,11 @@ IN_ORDER = "the samples have no ids to match, so the labels are taken in the ord
 
 def labels_from_file(
     path: Path, ids: Sequence[Any], label_column: str | None, aliases: Iterable[Sequence[str]] = ()
-) -> np.ndarray:
-    """`aliases` are other keys of the samples, such as their SMILES. They serve where the ids do not."""
+) -> pd.Series:
+    """Return each sample's label or None, named after its column.
+
+    `aliases` are other keys of the samples, such as their SMILES. They serve where the ids do not.
+    """
     wanted, label_column = names(ids), label_column or None  # "" must not name a column that has no heading
     cells = _cells(_label_table(path, label_column), wanted)
     numbered = _are_numbered(ids)
@@ -32,13 +35,15 @@ def labels_from_file(
         note(f"{path}: has row numbers and no ids, so the labels are taken in the order of the rows.")
         cells = cells.iloc[:, 1:]
     id_position = _id_position(cells, wanted, label_column)
-    labels = as_labels(cells.iloc[:, _label_position(cells, id_position, label_column, path)])
+    column = cells.iloc[:, _label_position(cells, id_position, label_column, path)]
+    labels = as_labels(column)
     listed = None if id_position is None else pd.Index(cells.iloc[:, id_position])
     if len(cells) == len(ids) and (cells.shape[1] == 1 or (numbered and (listed is None or is_count(listed)))):
         if cells.shape[1] > 1 and listed is None:
             note(f"{path}: {IN_ORDER}")
-        return labels
-    return np.append(labels, [None])[_rows(str(path), listed, wanted)]
+    else:
+        labels = np.append(labels, [None])[_rows(str(path), listed, wanted)]
+    return pd.Series(labels, dtype=object, name=column.name)
 
 
 def labels_in_order(labels: pd.Series | pd.DataFrame, ids: Sequence[Any], are_positions: bool) -> np.ndarray:

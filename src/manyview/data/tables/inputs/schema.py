@@ -13,3 +13,8 @@ class Schema:
     @property
     def names(self) -> list[str]:
         return list(self.widths)
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The columns of all the views that have names for theirs."""
+        return [name for columns in self.columns.values() for name in columns or ()]

@@ -43,6 +43,10 @@ class Table:
         kept = self.without(described)
         return replace(kept, values=kept.values.T, rows=kept.columns, columns=kept.rows)
 
+    def with_values(self, values: Any) -> Self:
+        """Return the table with other values in the same columns."""
+        return replace(self, values=values)
+
     def take_rows(self, keep: np.ndarray) -> Self:
         values = self.values.iloc[keep] if isinstance(self.values, pd.DataFrame) else self.values[keep]
         return replace(self, values=values, rows=None if self.rows is None else self.rows[keep])

@@ -1,7 +1,7 @@
 """Robust fitting: finding missing-value codes and outliers in a view, before they can distort its principal axes.
 
-A code such as 99999 or -999 says nothing about its sample, so it becomes a missing value. Any other extreme value may be
-real, as a rare cell type's marker is, so it is only capped, and stays at the far end of its column.
+A code such as 99999 or -999 says nothing about its sample, so it becomes a missing value. Any other extreme value may
+be real, as a rare cell type's marker is, so it is only capped, and stays at the far end of its column.
 """
 
 from collections.abc import Iterable
@@ -52,6 +52,9 @@ class Screen:
         low, high: Each column's fences, one span beyond its 5% and 95% quantiles. Values are capped to them.
         lowest, highest: Each column's outer limits. Between fence and limit, only an outlying row's values are capped.
         codes: The values that mean "missing" wherever they lie beyond a fence.
+        most_far: How many of a row's cells may lie beyond the fences before the whole row counts as an outlier.
+        drops_isolated: Whether values beyond the outer limits are missing too. They are if the training samples had
+            them all over the table, as errors are, and not in a few columns, as markers are.
     """
 
     low: np.ndarray
@@ -59,6 +62,8 @@ class Screen:
     lowest: np.ndarray
     highest: np.ndarray
     codes: np.ndarray
+    most_far: float
+    drops_isolated: bool
 
     @classmethod
     def fit(cls, values: Matrix) -> Self:
@@ -71,17 +76,24 @@ class Screen:
             low, high, span = _fences(sample, np.r_[NINES, codes])
             far = cells_beyond(values, low, high)
         far = far.where(~_is_code(far.values, codes))
-        tail = far.where(~_in_outlying_row(far, values.shape))
-        limit = _end_of_tail(_spans_out(tail, low, high, span)) - 1
+        usual = np.quantile(np.bincount(far.rows, minlength=values.shape[0]), 1 - TAIL, method="lower")
+        most_far = float(max(2, OUTLYING_SHARE * values.shape[1], 4 * usual))
+        tail = far.where(~_in_outlying_row(far, most_far))
+        limit = _end_of_tail(spans_out := _spans_out(tail, low, high, span))
+        isolated = tail.where(spans_out > limit)
+        is_scattered = len(np.unique(isolated.columns)) > max(10, values.shape[1] / 4)
+        lowest, highest = low - (limit - 1) * span, high + (limit - 1) * span
+        # In a column of positive values, -99 is a code however wide the column's span.
+        low = np.where((low >= -span) & np.isfinite(span), np.maximum(low, NINES[0] / 2), low)
         least, most = min(low.min(), far.values.min(initial=np.inf)), max(high.max(), far.values.max(initial=-np.inf))
         # New samples may bring the customary codes, even if these had none.
         codes = np.union1d(codes, NINES[(least > NINES) | (most < NINES)])
-        self = cls(low, high, low - limit * span, high + limit * span, codes)
+        self = cls(low, high, lowest, highest, codes, most_far, is_scattered)
         self._add_negative_code(sample)
         return self
 
     def _add_negative_code(self, sample: Matrix) -> None:
-        """Take -1, or its like, for a code if it is the only negative value, and is scattered thinly over the columns."""
+        """Take -1, or its like, for a code if it is the only negative value, and is spread thinly over the columns."""
         stored = sample.data if sparse.issparse(sample) else sample
         negative = stored[stored < 0]
         if len(negative) > TAIL * np.prod(sample.shape) or len(code := np.setdiff1d(negative, self.codes)) != 1:
@@ -101,9 +113,10 @@ class Screen:
         """Replace codes with NaN and cap outliers. The matrix is copied only if a cell changes."""
         far = cells_beyond(values, self.low, self.high)
         is_code = _is_code(far.values, self.codes)
-        coded, far = far.where(is_code), far.where(~is_code)
         is_isolated = (far.values < self.lowest[far.columns]) | (far.values > self.highest[far.columns])
-        capped = far.where(is_isolated | _in_outlying_row(far, values.shape))
+        is_code |= is_isolated & self.drops_isolated
+        coded, far = far.where(is_code), far.where(~is_code)
+        capped = far.where(is_isolated[~is_code] | _in_outlying_row(far, self.most_far))
         if len(coded.rows) or len(capped.rows):
             values = values.astype(np.result_type(values.dtype, np.float32))
             values[coded.rows, coded.columns] = np.nan
@@ -165,9 +178,9 @@ def _fences(sample: Matrix, ignored: np.ndarray) -> tuple[np.ndarray, np.ndarray
     span, stored = last - first, sample.data if sparse.issparse(sample) else sample
     if np.count_nonzero(span) > len(span) / 2:
         typical = np.median(span[span > 0])
-    else:
+    else:  # in a sparse view, a few wrong cells may be most of those that are not zero
         sizes = np.abs(stored[(stored != 0) & np.isfinite(stored) & ~_is_code(stored, ignored)], dtype=float)
-        typical = np.quantile(sizes, 0.5, method="lower") if len(sizes) else 1.0
+        typical = np.quantile(sizes, 0.01, method="lower") if len(sizes) else 1.0
     span = np.maximum(span, typical)
     # Too little is known of a column that is nearly all missing to call any of its values extreme.
     span[np.arange(len(span))[filled][counts < FEWEST_SAMPLES]] = np.inf
@@ -198,17 +211,12 @@ def _codes(far: Cells, spans_out: np.ndarray, width: int) -> np.ndarray:
     return np.array(codes)
 
 
-def most_far_cells(width: int) -> float:
-    """Return how many of a row's cells may lie beyond the fences before the whole row counts as an outlier."""
-    return max(2, OUTLYING_SHARE * width)
-
-
-def _in_outlying_row(far: Cells, shape: tuple[int, int]) -> np.ndarray:
-    return np.bincount(far.rows)[far.rows] > most_far_cells(shape[1])
+def _in_outlying_row(far: Cells, most_far: float) -> np.ndarray:
+    return np.bincount(far.rows)[far.rows] > most_far
 
 
 def _end_of_tail(spans_out: np.ndarray) -> float:
-    """Return how many spans out values become isolated. A heavy tail, as of counts, has no void, so it is kept whole."""
+    """Return how many spans out values become isolated. A heavy tail has no void, so it is kept whole."""
     ordered = np.sort(np.r_[CODE_SPANS, spans_out.clip(CODE_SPANS)])
     voids = np.flatnonzero(ordered[1:] / VOID > ordered[:-1])
     return VOID * float(ordered[voids[0] if len(voids) else -1])

@@ -72,8 +72,8 @@ class Loadings:
 def _orthonormalising(gram: np.ndarray) -> np.ndarray:
     """Return the matrix that makes each component orthogonal to the earlier ones, and of unit length.
 
-    Components are uncorrelated over all samples, but not over those that have one view. Without this step, their shares of
-    that view's variance would overlap.
+    Components are uncorrelated over all samples, but not over those that have one view. Without this step, their shares
+    of that view's variance would overlap.
     """
     ridge = NEGLIGIBLE_VARIANCE * gram.diagonal().max() + 1e-30
     return np.linalg.inv(np.linalg.cholesky(gram + ridge * np.eye(len(gram)))).T

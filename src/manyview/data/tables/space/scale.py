@@ -37,15 +37,16 @@ class Scale:
     is_relative: bool
 
     @classmethod
-    def fit(cls, values: Matrix, is_relative: bool) -> Self:
-        """Summarise a matrix of samples by features."""
-        probe = _probe(values, FITTED_ROWS)
-        sizes = _row_sizes(probe, is_relative)
+    def fit(cls, given: Matrix, screened: Matrix, clean: Cleaner, is_relative: bool) -> Self:
+        """Summarise a view. New samples may resemble it either as it was given or with its outliers capped."""
+        probe = clean(_probe(given, FITTED_ROWS))
+        tidy = probe if screened is given else _probe(screened, FITTED_ROWS)
+        sizes = _row_sizes(probe if screened is given else np.vstack([probe, tidy]), is_relative)
         sizes = np.quantile(sizes, [0, 0.01, 0.99, 1]) if len(sizes) >= ENOUGH else np.zeros(0)
-        return cls(sizes, np.fmin.reduce(probe), np.fmax.reduce(probe), _is_whole(probe), is_relative)
+        return cls(sizes, np.fmin.reduce(probe), np.fmax.reduce(probe), _is_whole(tidy), is_relative)
 
     def mismatch(self, values: Matrix, clean: Cleaner) -> str | None:
-        """Return a phrase with both ranges if these values are on another scale. `clean` removes missing-value codes."""
+        """Return a phrase with both ranges if these values are on another scale. `clean` removes the codes."""
         probe = clean(_probe(values, CHECKED_ROWS))
         if not len(self.sizes) or max(probe.shape) < ENOUGH or not len(sizes := _row_sizes(probe, self.is_relative)):
             return None
@@ -79,7 +80,9 @@ def _probe(values: Matrix, rows: int) -> np.ndarray:
 
 
 def _is_whole(probe: np.ndarray) -> bool:
-    return not (probe != np.rint(probe))[np.isfinite(probe)].any()
+    """Whether nearly all the non-zero values are whole numbers."""
+    values = probe[np.isfinite(probe) & (probe != 0)]
+    return bool(np.count_nonzero(values != np.rint(values)) <= 0.1 * len(values))
 
 
 def _row_sizes(probe: np.ndarray, is_relative: bool) -> np.ndarray:
@@ -87,5 +90,5 @@ def _row_sizes(probe: np.ndarray, is_relative: bool) -> np.ndarray:
     ordered = np.sort(np.where(probe == 0, np.nan, np.abs(probe)))
     counts = np.isfinite(ordered).sum(1)
     rows = np.flatnonzero(counts)
-    top, middle = (ordered[rows, (share * (counts[rows] - 1)).astype(int)] for share in (ROW_QUANTILE, 0.5))
+    top, middle = (ordered[rows, np.rint(share * (counts[rows] - 1)).astype(int)] for share in (ROW_QUANTILE, 0.5))
     return top / middle if is_relative else top

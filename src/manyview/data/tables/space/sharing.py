@@ -16,8 +16,8 @@ def sharing(coordinates: list[np.ndarray], present: np.ndarray, embedding: np.nd
     """Return, for each component, the share of its variance that two views have in common, at most 1.
 
     Canonical correlation analysis finds the directions that a pair of views has in common. Each counts by how far its
-    squared correlation exceeds the largest one found once one view's samples are permuted. A component gets the score of
-    the pair that shares most of it.
+    squared correlation exceeds the largest one found once one view's samples are permuted. A component gets the score
+    of the pair that shares most of it.
 
     Args:
         coordinates: Each view's principal coordinates, (samples, axes).
