@@ -29,7 +29,9 @@ def test_a_view_that_half_the_samples_lack_is_explained_at_most_once():
     factors[:150, 1:] = factors[:150, :1]  # so the components are correlated among the samples that have the view
     full, partial = (pd.DataFrame(factors @ generator.normal(size=(4, width))).add_prefix("c") for width in (20, 6))
     shares = (
-        MFETCH(4).fit({"full": full.rename(index=str), "partial": partial[:150].rename(index=str)}).variance_explained_
+        MFETCH(4)
+        .fit({"full": full.rename(index="s{}".format), "partial": partial[:150].rename(index="s{}".format)})
+        .variance_explained_
     )
     assert shares.sum(axis=1).between(0.95, 1 + 1e-4).all()
 

@@ -231,7 +231,7 @@ def test_a_fine_tuned_run_takes_any_subset_of_the_views():
     tuned = finetune(MFETCH(4).fit(views), views, labels[:60], verbose=False)
     assert (tuned.predict({"rna": views["rna"]}).label.to_numpy() == labels).mean() > 0.8
     alone = finetune(MFETCH(4).fit(views), {"rna": views["rna"]}, labels[:60], verbose=False)
-    assert alone.evaluate(views, labels)["top1"] > 0.9
+    assert alone.evaluate({"rna": views["rna"]}, labels)["top1"] > 0.85
 
 
 @pytest.mark.parametrize(

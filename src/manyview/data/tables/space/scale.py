@@ -13,7 +13,7 @@ from manyview.data.tables.space.centred import sampled_rows
 FITTED_ROWS, CHECKED_ROWS, COLUMNS = 512, 48, 2048  # how many are looked at
 ENOUGH = 10  # rows or columns, below which a difference may be chance
 FACTOR = 3.0  # by which a typical new row must be larger or smaller than nearly all training rows
-FACTOR_IF_RETYPED = 1.5  # the same, where whole numbers have become fractions or the reverse
+FACTOR_IF_RETYPED = 1.5  # than the median training row, where whole numbers have become fractions or the reverse
 ROW_QUANTILE = 0.98  # of a row's non-zero magnitudes, which is called its size
 
 Cleaner = Callable[[np.ndarray], np.ndarray]
@@ -24,7 +24,7 @@ class Scale:
     """A summary of a view's training values. It allows for another cohort, batch or depth of sequencing.
 
     Attributes:
-        sizes: The least, the 1% and 99% quantiles, and the greatest of the rows' sizes.
+        sizes: The least, the 1%, 50% and 99% quantiles, and the greatest of the rows' sizes.
         least, most: The range of each of up to 2,048 columns.
         is_whole: Whether the values are whole numbers.
         is_relative: Whether rows are normalised later, so that only their largest values beside their median matter.
@@ -42,7 +42,7 @@ class Scale:
         probe = clean(_probe(given, FITTED_ROWS))
         tidy = probe if screened is given else _probe(screened, FITTED_ROWS)
         sizes = _row_sizes(probe if screened is given else np.vstack([probe, tidy]), is_relative)
-        sizes = np.quantile(sizes, [0, 0.01, 0.99, 1]) if len(sizes) >= ENOUGH else np.zeros(0)
+        sizes = np.quantile(sizes, [0, 0.01, 0.5, 0.99, 1]) if len(sizes) >= ENOUGH else np.zeros(0)
         return cls(sizes, np.fmin.reduce(probe), np.fmax.reduce(probe), _is_whole(tidy), is_relative)
 
     def mismatch(self, values: Matrix, clean: Cleaner) -> str | None:
@@ -50,8 +50,9 @@ class Scale:
         probe = clean(_probe(values, CHECKED_ROWS))
         if not len(self.sizes) or max(probe.shape) < ENOUGH or not len(sizes := _row_sizes(probe, self.is_relative)):
             return None
-        factor = FACTOR if _is_whole(probe) == self.is_whole else FACTOR_IF_RETYPED
-        least, most = self.sizes[1:3] if len(sizes) >= ENOUGH else self.sizes[[0, 3]]
+        is_retyped = _is_whole(probe) != self.is_whole
+        factor = FACTOR_IF_RETYPED if is_retyped else FACTOR
+        least, most = self.sizes[[0, 4] if len(sizes) < ENOUGH else [2, 2] if is_retyped else [1, 3]]
         is_resized = not least / factor <= np.median(sizes) <= most * factor
         is_centred = np.nanmin(self.least) >= 0 and (probe < 0).sum() > np.isfinite(probe).sum() / 4
         if not (is_resized or is_centred or self._is_shifted(probe)):
