@@ -1,5 +1,6 @@
 """Input past a limit, and jobs that cannot fit, are refused before the work."""
 
+import gzip
 import subprocess
 import sys
 
@@ -77,3 +78,11 @@ def test_a_containers_cap_counts(tmp_path, monkeypatch):
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         (tmp_path / name).write_text(f"{psutil.Process().memory_info().rss}\n")
     assert memory.free_memory() < psutil.Process().memory_info().rss
+
+
+def test_a_gzipped_table_counts_at_its_unpacked_size(cli, study_files, monkeypatch, tmp_path):
+    (tmp_path / "rows.csv.gz").write_bytes(gzip.compress(b"a,b,c,d\n" + b"1,2,3,4\n" * 2_000_000))
+    monkeypatch.setattr(memory, "free_memory", lambda device=None: 1e8)
+    assert "reading it needs" in cli("fit", "rows.csv.gz", study_files[1], "--out", "run", code=2).err
+    monkeypatch.setattr("manyview.data.tables.inputs.limits.MOST_ROWS", 100_000)
+    assert "100,000 rows" in cli("fit", "rows.csv.gz", study_files[1], "--out", "run", code=2).err

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import numpy as np
 import pandas as pd
@@ -33,10 +33,21 @@ warnings.filterwarnings("ignore", category=pd.errors.DtypeWarning, module=__name
 def read_text(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
     name = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
     with open_text(path) as file:
+        size = _unpacked_size(file.buffer, path) if path.suffix.lower() == ".gz" else path.stat().st_size
         is_geo_series = file.readline().startswith("!Series_")
         file.seek(0)
         text = io.StringIO("".join(line for line in file if not line.startswith("!"))) if is_geo_series else file
-        return [_parse(text, name, str(path), id_column, has_text, path.stat().st_size)]
+        return [_parse(text, name, str(path), id_column, has_text, size)]
+
+
+def _unpacked_size(stream: BinaryIO, path: Path) -> int:
+    """Return a compressed file's size in bytes, and refuse it as soon as it is plainly too large to read."""
+    lines = size = 0
+    while chunk := stream.read(2**22):
+        lines, size = lines + chunk.count(b"\n"), size + len(chunk)
+        check_size(path, lines - HEAD_LINES, 0, size / 2)
+    stream.seek(0)
+    return size
 
 
 def read_workbook(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
