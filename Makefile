@@ -16,6 +16,8 @@ test: .venv/.installed-dev
 	$(BIN)/mkdocs build --site-dir build/manual
 	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2
 
+# Without SCIPY_ARRAY_API, scikit-learn 1.6 cannot import its estimator checks beside array-api-compat, which mudata brings.
+test-lowest: export SCIPY_ARRAY_API = 1
 test-newest test-lowest: test-%: .venv-%/.installed
 	$(ONE_THREAD) .venv-$*/bin/pytest --numprocesses 2
 
