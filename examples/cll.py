@@ -52,4 +52,5 @@ for name, method in methods.items():
     print(f"{name:<18} {seconds:5.1f} s   all labels {linear:.1%}   five labels a class {few:.1%}")
 
 print("\nVariance explained by the first components:", model.variance_explained_.iloc[:, :4].round(3), sep="\n")
-print("\nMutations that move most with the first:", model.standardised_loadings_["mutations"].iloc[:, 0].abs().nlargest(3), sep="\n")
+strongest = model.standardised_loadings_["mutations"].iloc[:, 0].abs().nlargest(3)
+print("\nMutations that correlate most with the first:", strongest, sep="\n")

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy import sparse
+from scipy.io import savemat
 
 from made import make_molecules, make_views
 from manyview import MFETCH, CoCoNet, InputError, InputWarning, compare, finetune
@@ -64,7 +65,7 @@ def test_replicates_do_not_leak_a_measurement():
 
 
 def test_a_group_is_declared_in_the_labels_the_data_or_python(cli):
-    views, table = subjects(10, copies=20, noise=0.3)  # too many samples of a subject to be taken for replicates
+    views, table = subjects(10, copies=20, noise=0.5)  # too loose to be taken for replicates
     write(views, table)
     cli("fit", *FILES, "--out", "run")
     command = ["evaluate", "run", *FILES, "--labels", "labels.csv", "--json"]
@@ -100,13 +101,13 @@ def test_small_tight_classes_and_equal_categories_are_no_replicates():
     assert not any("repeat" in finding or "replicates" in finding for finding in analysis.findings)
 
 
-def test_recompressed_pictures_share_a_fold(tmp_path):
+def test_recompressed_and_mirrored_pictures_share_a_fold(tmp_path):
     generator = np.random.default_rng(0)
     for number in range(60):
         picture = Image.fromarray(generator.integers(0, 255, (4, 4, 3), np.uint8)).resize((32, 32))
         (folder := tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
-        for name in (f"{number}.png", f"{number}-copy.jpg"):
-            picture.save(folder / name)
+        picture.save(folder / f"{number}.png")
+        (ImageOps.mirror(picture) if number % 3 else picture).save(folder / f"{number}-copy.jpg")
     assert CoCoNet(epochs=0, verbose=False).fit(tmp_path).evaluate(tmp_path)["knn_accuracy"] < 0.7
 
 
@@ -137,6 +138,7 @@ def test_no_group_lies_in_two_parts_of_a_fold(seed, count):
 CODINGS = {
     "as it is": lambda codes: {"copy": codes},
     "recoded, with missing values": lambda codes: {"copy": np.where(np.arange(90) % 7, 5 - 2.5 * codes**2, np.nan)},
+    "with corrections and codes": lambda codes: {"copy": np.r_[-999, 2 - codes[1], codes[2:]]},
     "one-hot": lambda codes: {f"copy{n}": codes == n for n in (1, 2)},
 }
 
@@ -183,11 +185,13 @@ def noise(samples=120, seed=0):
     "change",
     [
         lambda view: view,
+        lambda view: view.round(1).rename(index="x{}".format),
+        lambda view: view.assign(**{view.columns[0]: np.nan})[::-1],
         lambda view: view[::-1],
         lambda view: view.rename(index="x{}".format),
         lambda view: view.round(3),
     ],
-    ids=["same", "reordered", "renamed", "rounded"],
+    ids=["same", "rounded and renamed", "edited", "reordered", "renamed", "rounded"],
 )
 def test_label_free_scores_never_come_from_the_fitted_samples(change):
     model, views = MFETCH().fit(noise()), {name: change(view) for name, view in noise().items()}
@@ -239,9 +243,10 @@ def test_a_fine_tuned_run_takes_any_subset_of_the_views():
     [
         lambda generator: generator.integers(100, 900, 90) * 1000,
         lambda generator: generator.integers(20, 45, 90),
+        lambda generator: generator.integers(0, 35, 90),
         lambda generator: [f"${price:,}" for price in generator.integers(900, 9000, 90)],
     ],
-    ids=["prices", "ages", "dollars"],
+    ids=["prices", "ages", "days", "dollars"],
 )
 def test_measurements_are_never_fine_tuned_as_classes(study, amounts):
     with pytest.raises(InputError, match="are measurements"):
@@ -251,3 +256,84 @@ def test_measurements_are_never_fine_tuned_as_classes(study, amounts):
 def test_one_label_for_each_numbered_class_can_be_fine_tuned(study):
     labels = [*range(12), *[None] * 78]
     assert len(finetune(MFETCH(4).fit(study[0]), study[0], labels, epochs=1, verbose=False).classes_) == 12
+
+
+def test_a_short_run_of_numbers_is_classes_wherever_it_starts():
+    views, _ = make_views(200)
+    labels = 101 + np.minimum(np.random.default_rng(0).geometric(0.2, 200) - 1, 11)
+    model = MFETCH(4, epochs=0).fit(views)
+    assert "linear_accuracy" in model.evaluate(views, labels)
+    assert len(finetune(model, views, labels, epochs=1, verbose=False).classes_) == 12
+
+
+@pytest.mark.parametrize(("count", "copies"), [(30, 13), (12, 40), (6, 4)])
+def test_many_replicates_and_few_subjects_are_found_too(count, copies):
+    views, table = subjects(count, copies, noise=0.05)
+    analysis = MFETCH().fit(views).analyse(views, table.label)
+    assert pd.Series(analysis.protocol.groups).groupby(table.subject.to_numpy()).nunique().eq(1).all()
+
+
+def test_a_copy_of_a_rare_label_is_refused():
+    views, labels = make_views(6000)[0], np.arange(6000) % 400 == 7
+    views["drugs"]["flag"] = labels * 1.0
+    with pytest.raises(InputError, match="column 'flag'"):
+        MFETCH(4, epochs=0).fit(views).evaluate(views, labels)
+
+
+def test_a_code_among_the_labels_is_a_missing_label(study):
+    views, model = study[0], MFETCH(4).fit(study[0])
+    ages = 50 + 3 * views["rna"].sum(axis=1).to_numpy()
+    with pytest.warns(InputWarning, match="4 labels are '-999'"):
+        coded = model.evaluate(views, np.r_[[-999] * 4, ages[4:]])
+    assert coded["rmse"] == model.evaluate(views, np.r_[[np.nan] * 4, ages[4:]])["rmse"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda view: view.round(1), lambda view: view - view.mean(), lambda view: view.round(2).to_numpy()],
+    ids=["rounded", "centred", "rounded arrays"],
+)
+def test_a_fine_tuned_run_knows_its_samples_after_small_changes(change):
+    views, labels = noise(), np.random.default_rng(0).integers(2, size=120)
+    tuned = finetune(MFETCH().fit(views), views, labels, verbose=False)
+    assert tuned.evaluate({name: change(view) for name, view in views.items()}, labels) == {}
+
+
+def test_a_run_that_was_fine_tuned_on_one_view_knows_its_samples_beside_another():
+    views, labels = noise(), np.random.default_rng(0).integers(2, size=120)
+    tuned = finetune(MFETCH().fit(views), {"a": views["a"]}, labels, verbose=False)
+    order = np.random.default_rng(1).permutation(120)
+    assert tuned.evaluate({name: view.to_numpy()[order] for name, view in views.items()}, labels[order]) == {}
+
+
+def test_another_cohort_with_the_same_ids_and_order_of_classes_is_new():
+    generator, labels = np.random.default_rng(0), np.arange(160) % 8
+    centres = generator.normal(size=(2, 8, 20))
+    old, new = ([view[labels] + 0.1 * generator.normal(size=(160, 20)) for view in centres] for _ in range(2))
+    assert finetune(MFETCH().fit(old), old, labels, verbose=False).evaluate(new, labels)["top1"] == 1
+
+
+def test_the_column_of_groups_is_found_wherever_it_is_and_is_never_guessed(cli):
+    views, table = subjects(10, copies=20, noise=0.5)
+    patients = table.subject.str[1:].astype(int)
+    write(views, table.rename(columns={"label": "y"}))
+    cli("fit", *FILES, "--out", "run")
+    expected = cli("evaluate", "run", *FILES, "--labels", "labels.csv", "--group", "subject", "--json").json
+    assert "10 declared groups" in expected["findings"][0]
+    write({**views, "rna": views["rna"].assign(pat=patients)}, table.label)
+    cli("fit", *FILES, "--out", "run", "--overwrite")
+    assert "10 declared groups" in cli("evaluate", "run", *FILES, "--labels", "labels.csv", "--group", "pat").err
+    write({**views, "rna": views["rna"].assign(site=table.subject)})
+    [first, *_] = cli("compare", *FILES, "--labels", "labels.csv", "--group", "site", "--json").json
+    assert first["knn_accuracy"] == expected["knn_accuracy"]
+    savemat("all.mat", {"X1": views["rna"].to_numpy(), "X2": views["drugs"].to_numpy(), "y": patients.to_numpy() % 2})
+    assert "'patinet' cannot be read" in cli("compare", "all.mat", "--group", "patinet", code=2).err
+
+
+def test_molecules_take_their_groups_from_their_file(cli):
+    molecules = make_molecules(80).drop_duplicates("smiles")
+    molecules.assign(lab=np.arange(len(molecules)) % 8)[["smiles", "solubility", "lab"]].to_csv("m.csv", index=False)
+    cli("fit", "m.csv", "--out", "run", "--epochs", 0)
+    scores = cli("evaluate", "run", "m.csv", "--group", "lab", "--split", "random", "--json").json
+    assert scores["rmse"] < scores["rmse_of_mean"]
+    assert any("8 declared groups" in finding for finding in scores["findings"])

@@ -114,7 +114,7 @@ def test_stereochemistry_survives_a_bare_list_and_rdkits_molecules(tmp_path):
 def test_salts_solvates_and_charge_forms_are_their_parent(forms):
     samples = read(forms)
     assert set(identities(samples)) == {forms[0].encode()}
-    assert len(set(samples.groups())) == 1
+    assert len(set(samples.scaffolds())) == 1
     assert identities(samples.take(np.array([1]))) == [forms[0].encode()]
 
 

@@ -167,3 +167,34 @@ def test_the_command_line_refuses_another_scale_unless_told(cli, study, study_fi
     ):
         assert "--any-scale" in cli(verb[0], "run", *study_files, *verb[1:], code=2).err
     assert "90 samples" in cli("embed", "run", *study_files, "--out", "z.npz", "--any-scale").out
+
+
+def test_wrong_values_of_every_size_are_found():
+    views, labels = make_views(300, (30, 20), noise=3)
+    sizes = 10 ** np.random.default_rng(1).uniform(1.7, 6, (300, 30))
+    spoilt = {name: scattered(view, sizes[:, : view.shape[1]]) for name, view in views.items()}
+    assert accuracy(MFETCH().fit(spoilt), views, labels) > accuracy(MFETCH().fit(views), views, labels) - 0.03
+
+
+@pytest.mark.parametrize("code", [99, 88, -9, -999.25])
+def test_a_surveys_code_is_found_however_common(code):
+    answers = np.random.default_rng(0).integers(1, 6, (200, 12)) * 1.0
+    coded = scattered(answers, code, share=0.2)
+    np.testing.assert_array_equal(Screen.fit(coded).apply(coded).values, np.where(coded == code, np.nan, answers))
+
+
+def test_a_few_columns_in_other_units_another_base_and_a_centred_view_are_refused():
+    views = {name: view + 20 for name, view in make_views(200, (30, 20))[0].items()}
+    views["logs"] = pd.DataFrame(np.log2(1 + counts(depth=20)), views["rna"].index)
+    model, rna = MFETCH(4).fit(views), views["rna"]
+    with pytest.raises(InputError, match=r"column\(s\) 'rna3', 'rna4' run from 0.0"):
+        model.transform({"rna": rna.assign(rna3=rna.rna3 / 1000, rna4=rna.rna4 / 1000)})
+    for changed in ({"logs": views["logs"] * np.log10(2)}, {"rna": rna - rna.mean()}, {"rna": 0 * rna}):
+        with pytest.raises(InputError, match="another scale"):
+            model.transform(changed)
+
+
+def test_one_wrong_cell_in_one_new_sample_is_capped_and_not_refused(study):
+    model, sample = MFETCH(4).fit(study[0]), study[0]["rna"][:1].assign(rna2=5e4)
+    with pytest.warns(InputWarning, match="capped"):
+        assert np.abs(model.transform({"rna": sample})).max() < 50

@@ -126,11 +126,11 @@ def test_the_cache_is_used_notices_a_change_and_stays_out_of_the_users_folder(tm
     assert len(list(Path(model.model_.read(clip).entries[0]).parent.iterdir())) == 1
 
 
-def test_a_copy_of_a_clip_is_scored_once(cli, clips, model):
+def test_a_copy_of_a_clip_shares_its_fold(cli, clips, model):
     model.save("run")
     first = next(Path(shutil.copytree(clips, "twice")).glob("*/*"))
     shutil.copy(first, first.with_stem("copy"))
-    assert "1 repeat an earlier sample" in cli("evaluate", "run", "twice").err
+    assert "2 samples, such as 'down/19.mp4' and 'down/copy.mp4', repeat" in cli("evaluate", "run", "twice").err
 
 
 def test_damaged_clips_are_named_and_shift_nothing(tmp_path, clips, model):

@@ -7,9 +7,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from itertools import islice
 from types import ModuleType
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 
 class InputError(ValueError):
@@ -55,7 +53,7 @@ def is_out_of_memory(error: BaseException) -> bool:
     )
 
 
-def or_cause(decode: Callable[[Any], Result], item: Any) -> Result | str:
+def or_cause[Result](decode: Callable[[Any], Result], item: Any) -> Result | str:
     """Why one sample cannot be decoded, so that it is skipped: decoders raise errors of every type on damaged files."""
     try:
         return decode(item)

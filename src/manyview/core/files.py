@@ -63,9 +63,9 @@ def staged(target: Path) -> Iterator[Path]:
 def replace_file(new: Path, old: Path) -> None:
     """Move `new` to `old`. A file that was there passes on its permissions, and its owner and group if it can."""
     if old.is_file():
-        for owner in ({"group": old.stat().st_gid}, {"user": old.stat().st_uid}):
+        for user, group in ((-1, old.stat().st_gid), (old.stat().st_uid, -1)):
             with suppress(OSError, AttributeError):  # only root may give a file away, and Windows has no owners
-                shutil.chown(new, **owner)
+                os.chown(new, user, group)
         with suppress(OSError):  # some file systems have no permissions
             shutil.copymode(old, new)
     new.replace(old)

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 
 from manyview.core.errors import InputError
 from manyview.core.threads import shared
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Precision = Literal["auto", "float32", "bfloat16"]
 cudnn: Any = torch.backends.cudnn
 
@@ -83,7 +81,7 @@ def _tensor(values: tuple[float, ...], dtype: torch.dtype, device: torch.device)
 _kept_tensor = cache(_tensor)
 
 
-def side_by_side(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def side_by_side[Item, Result](job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`job` on each item. In a CUDA graph they run at once, as one job's kernels are too small to fill the GPU."""
     if not (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()):
         return list(map(job, items))

@@ -9,23 +9,26 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from manyview.core.processes import dealt, team
 
-Result = TypeVar("Result")
 Workers = Literal["forks", "threads", "none"]
 MOST_WORKERS = 16
 _inherited: dict[str, Callable[[range], Any]] = {}
 
 
-def in_chunks(job: Callable[[range], Result], count: int, size: int, workers: Workers = "forks") -> Iterator[Result]:
+def in_chunks[Result](
+    job: Callable[[range], Result], count: int, size: int, workers: Workers = "forks"
+) -> Iterator[Result]:
     """`job` on each run of `size` numbers below `count`, in order. In forks, it must use no library's threads."""
     chunks = [range(start, min(count, start + size)) for start in range(0, count, size)]
     return dealt(chunks, partial(_on_every_core, job, workers))
 
 
-def _on_every_core(job: Callable[[range], Result], workers: Workers, chunks: Sequence[range]) -> Iterator[Result]:
+def _on_every_core[Result](
+    job: Callable[[range], Result], workers: Workers, chunks: Sequence[range]
+) -> Iterator[Result]:
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     count = min(cores // team.local_size, MOST_WORKERS, len(chunks))
     if count < 2 or workers == "none":

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,8 +19,6 @@ from torch import distributed as dist
 
 from manyview.core.errors import InputError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 PATIENCE = timedelta(hours=1)  # for another process, which may be reading or saving
 
 
@@ -108,7 +106,7 @@ def _end_group() -> None:
     dist.destroy_process_group()
 
 
-def from_each(value: Item) -> list[Item]:
+def from_each[Item](value: Item) -> list[Item]:
     """Every process's value, in the order of their ranks."""
     values = [value] * team.size
     if team.is_joined:
@@ -116,7 +114,7 @@ def from_each(value: Item) -> list[Item]:
     return values
 
 
-def agreed(value: Item) -> Item:
+def agreed[Item](value: Item) -> Item:
     """The leader's value, where clocks or hardware could make the processes part ways."""
     return from_each(value)[0]
 
@@ -126,7 +124,7 @@ def check_same(value: object, what: str) -> None:
         raise InputError(f"The processes found different {what}. Give every machine the same files.")
 
 
-def by_leader(job: Callable[[], Result]) -> Result:
+def by_leader[Result](job: Callable[[], Result]) -> Result:
     """Only the leader does the job. Every process gets its result, or stops for its reason."""
     return _outcomes(job if team.leads else lambda: None)[0]
 
@@ -142,7 +140,7 @@ def _outcomes(job: Callable[[], Any]) -> list[Any]:
     return outcomes
 
 
-def dealt(items: Sequence[Item], work: Callable[[Sequence[Item]], Iterable[Result]]) -> Iterator[Result]:
+def dealt[Item, Result](items: Sequence[Item], work: Callable[[Sequence[Item]], Iterable[Result]]) -> Iterator[Result]:
     """A result for each item, in order and on every process, of which each works on its share of them."""
     check_same(len(items), "numbers of samples")
     own = iter(work(items[team.rank :: team.size]))

@@ -12,6 +12,7 @@ from manyview.core.errors import InputError, examples, note
 from manyview.core.files import digest
 
 PLAIN, DIFFICULT, CROWD = range(3)
+SUMMARIES = 4
 
 
 class Boxes(NamedTuple):
@@ -76,20 +77,20 @@ class Samples:
     def identity(self, row: int) -> bytes:
         return ascii((self.ids[row], len(self.ids) * self.numbered)).encode()
 
-    def checksums(self) -> list[np.ndarray]:
+    def checksums(self) -> np.ndarray:
         """Return checksums by which each sample is known again in another folder or file.
 
         Returns:
-            An int64 array (samples, parts) for each way to know a sample, with 0 for a part that it lacks. A sample is
-            known if, in any one way, all the parts that it has are known.
+            An int64 array with a row for each sample. The first column is of the whole sample, and any others are of
+            parts that identify it alone. A 0 stands where values identify nothing.
         """
         identities = map(self.identity, range(len(self.ids)))
         sums = [(zlib.crc32(own), zlib.adler32(own)) for own in identities]
-        return [np.array(sums, np.uint32).reshape(-1, 2).view(np.int64)]
+        return np.array(sums, np.uint32).reshape(-1, 2).view(np.int64)
 
-    def is_among(self, known: np.ndarray) -> np.ndarray:
-        """Return which samples the `known` checksums belong to."""
-        return np.any([(np.isin(way, known) | (way == 0)).all(1) for way in self.checksums()], axis=0)
+    def summaries(self) -> np.ndarray:
+        """Return a few numbers that change little when a sample is saved anew, (samples, views, `SUMMARIES`)."""
+        return np.zeros((len(self.ids), 0, SUMMARIES))
 
     @classmethod
     def profiles(cls, parts: Sequence[Self]) -> Iterable[np.ndarray]:
@@ -161,7 +162,7 @@ class Samples:
         values = () if isinstance(self.ids[0], str) and not self.numbered else islice(self.arrays(), 1)
         return digest([str(self.ids[row]) for row in rows], *map(_checksum, values))
 
-    def groups(self) -> Sequence[str] | None:
+    def scaffolds(self) -> Sequence[str] | None:
         """Each sample's scaffold, if a probe should be tested on new ones."""
         return None
 

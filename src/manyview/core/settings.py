@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
@@ -22,10 +22,7 @@ class Section(msgspec.Struct, forbid_unknown_fields=True):
     """One table of a recipe."""
 
 
-S = TypeVar("S", bound=Section)
-
-
-def check(section: type[S], values: Mapping[str, Any], where: str) -> S:
+def check[S: Section](section: type[S], values: Mapping[str, Any], where: str) -> S:
     """Convert `values`, naming any wrong key or value by its dotted path under `where`."""
     for key, value in values.items():
         if key not in section.__struct_fields__:

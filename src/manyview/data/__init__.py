@@ -78,10 +78,14 @@ def labels_in_order(labels: Any, samples: Samples) -> np.ndarray:
 
 
 def read_labels(
-    path: Path, ids: Sequence[Any], label_column: str | None, aliases: Iterable[Sequence[str]] = ()
+    path: Path,
+    ids: Sequence[Any],
+    label_column: str | None,
+    aliases: Iterable[Sequence[str]] = (),
+    group: str | None = None,
 ) -> pd.Series:
     """Each sample's label from a table, or None where it has none. The Series is named after the table's column."""
     from manyview.data.tables.inputs.label_files import labels_from_file
 
     as_paths(path)
-    return labels_from_file(path, ids, label_column, aliases)
+    return labels_from_file(path, ids, label_column, aliases, group)

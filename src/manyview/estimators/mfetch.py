@@ -99,6 +99,8 @@ class MFETCH(TrainedEstimator):
 
         Each component counts only what it adds to the earlier ones, so a view's shares sum to at most 1.
         """
+        if not self._tables().loadings[0].correlations.size:
+            note("This run was saved by manyview 0.1, so its shares are of raw values and may overlap. Fit it again.")
         shares = [view.explained for view in self._tables().loadings]
         return pd.DataFrame(shares, self._tables().names, self.get_feature_names_out())
 

@@ -2,7 +2,6 @@
 
 import time
 import warnings
-from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -14,11 +13,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from manyview import data as kinds
+from manyview.core.errors import InputError
 from manyview.core.samples import Samples, note_skipped
+from manyview.data.tables.inputs.sources import holds_views
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.groups import Groups
 from manyview.runs import budget, claims, fitting, storing
-from manyview.runs.labels import attach_groups, with_labels
+from manyview.runs.labels import attach_groups, group_settings, with_labels
 from manyview.runs.model import Model, read_samples
 from manyview.runs.recipe import Recipe
 from manyview.runs.replacing import Output
@@ -93,10 +94,10 @@ class TrainedEstimator(MultiViewEstimator):
                 self.feature_names_in_ = np.array(model.interface["names"], object)
         return self
 
-    def _read(self, data: Any) -> Samples:
+    def _read(self, data: Any, settings: dict[str, Any] | None = None) -> Samples:
         # This one setting is about new samples, so it may be changed after `fit`.
         later = {key: value for key, value in (self.settings or {}).items() if key.endswith("any_scale")}
-        return self.model_.read(data, later)
+        return self.model_.read(data, later | (settings or {}))
 
     def _embed(self, samples: Samples) -> np.ndarray:
         return self.model_.embed(samples)
@@ -114,6 +115,7 @@ class TrainedEstimator(MultiViewEstimator):
         task: str | None = None,
         split: str | None = None,
         group: Any = None,
+        test_group: Any = None,
     ) -> dict[str, float]:
         """Return the scores of `manyview evaluate`. What it finds, such as replicates, is issued as an `InputWarning`.
 
@@ -125,6 +127,7 @@ class TrainedEstimator(MultiViewEstimator):
             split: "scaffold" or "random". By default, molecules are split by scaffold.
             group: Samples of one group, such as a patient's, stay on one side of every split. Give the name of a column
                 of the data or of the file of labels, or a group for each sample in any form that `y` takes.
+            test_group: The test samples' groups, if `group` is neither a column's name nor a Series that has them too.
 
         Raises:
             InputError: If a label is also a feature, or if no fair split exists.
@@ -132,7 +135,11 @@ class TrainedEstimator(MultiViewEstimator):
         from manyview.runs import scoring
         from manyview.runs.protocol import Protocol
 
-        held_out = None if test is None else self._labelled(test, test_y, group)
+        if test is not None and test_group is None and not isinstance(group, str | pd.Series | None):
+            raise InputError(
+                "`group` lists the groups of X in order, so give those of the test samples as `test_group`."
+            )
+        held_out = None if test is None else self._labelled(test, test_y, group if test_group is None else test_group)
         return scoring.evaluate(Protocol(self._labelled(X, y, group), held_out, 0, task, split, self.model_))
 
     def embed(self, X: Any) -> pd.DataFrame:
@@ -170,10 +177,12 @@ class TrainedEstimator(MultiViewEstimator):
         return export(self.fitted_model(), Path(path).expanduser(), view, overwrite)
 
     def _labelled(self, X: Any, labels: Any, group: Any = None) -> Samples:
-        samples = with_labels(note_skipped(self._samples(X)), labels)
-        if self.column_groups_ and isinstance(X, pd.DataFrame) and isinstance(group, str) and group in X:
-            group = X[group].to_numpy()
-        attach_groups(samples, group, labels, partial(self.model_.read, X))
+        if self.column_groups_ and not holds_views(X):  # one matrix, of which the reader sees only the views
+            samples = self._samples(X)
+            group = X[group].to_numpy() if isinstance(group, str) and group in getattr(X, "columns", ()) else group
+        else:
+            samples = self._read(X, group_settings(group, self.fitted_model().recipe.data))
+        attach_groups(with_labels(note_skipped(samples), labels, group), group, labels)
         return samples
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:

@@ -7,8 +7,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
-MOST_REPLICATES = 12  # of one sample; a larger cluster is taken for a real one
-GREATEST_RATIO = 0.7  # of the distance to the farthest replicate over that to the nearest other sample
+# The distance to a sample's farthest replicate is at most these shares of that to the nearest other sample. A set of
+# many must be much tighter than a set of few, or it is taken for a real cluster.
+FEW_REPLICATES, GREATEST_RATIO = 12, 0.7
+MOST_REPLICATES, GREATEST_RATIO_OF_MANY = 50, 0.25
 FALSE_DISCOVERY_RATE = 0.02
 EXACT_UP_TO, BLOCK, TREES = 4096, 768, 3  # more samples are searched in the leaves of random projection trees
 
@@ -39,23 +41,27 @@ def _leaves(profiles: np.ndarray, rows: np.ndarray, seed: int) -> Iterator[np.nd
 
 def _links_within(points: np.ndarray) -> np.ndarray:
     count = len(points)
-    if (most := min(MOST_REPLICATES, count // 6) - 1) < 1:
+    if (most := min(MOST_REPLICATES, count // 4) - 1) < 1:
         return np.zeros((2, 0), int)
-    reach = min(2 * MOST_REPLICATES, count - 1)
-    distances, neighbours = NearestNeighbors(n_neighbors=reach, algorithm="brute").fit(points).kneighbors()
+    reach = min(2 * FEW_REPLICATES, count - 1)
+    distances, neighbours = (
+        NearestNeighbors(n_neighbors=max(reach, most + 1), algorithm="brute").fit(points).kneighbors()
+    )
     # Below this, distances between equal rows differ only by rounding.
     distances = distances.clip(1e-3 * np.median(distances[:, -1]) + 1e-30)
-    growth = np.median(np.log(distances[:, -1] / distances[:, reach // 2 - 1]))
+    growth = np.median(np.log(distances[:, reach - 1] / distances[:, reach // 2 - 1]))
     dimensions = np.log(reach / (reach // 2)) / max(growth, 1e-3)
     ratios = distances[:, :most] / distances[:, 1 : most + 1]
-    chances = np.where(ratios < GREATEST_RATIO, ratios ** (dimensions * np.arange(1, most + 1)), 1)
-    p_values, sizes = most * chances.min(1), chances.argmin(1) + 1
+    others = np.arange(1, most + 1)
+    greatest = np.where(others < min(FEW_REPLICATES, count // 6), GREATEST_RATIO, GREATEST_RATIO_OF_MANY)
+    chances = np.where(ratios < greatest, ratios ** (dimensions * others), 1)
+    p_values, sizes = min(most, FEW_REPLICATES) * chances.min(1), chances.argmin(1) + 1
     ordered = np.sort(p_values)
     threshold = ordered[ordered <= FALSE_DISCOVERY_RATE * np.arange(1, count + 1) / count].max(initial=-1)
     rows, places = np.nonzero((np.arange(most) < sizes[:, None]) & (p_values <= threshold)[:, None])
-    others = neighbours[rows, places]
-    is_mutual = np.isin(rows * count + others, others * count + rows)
-    return np.stack([rows, others])[:, is_mutual]
+    partners = neighbours[rows, places]
+    is_mutual = np.isin(rows * count + partners, partners * count + rows)
+    return np.stack([rows, partners])[:, is_mutual]
 
 
 def links_between_equal(keys: np.ndarray) -> np.ndarray:

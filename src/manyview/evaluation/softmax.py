@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +13,6 @@ from torch import Tensor
 from manyview.core.optimizers import AdamW
 from manyview.evaluation.linear import principal_axes
 
-Array = TypeVar("Array", np.ndarray, Tensor)
 WHOLE_STEPS = 100
 BATCH = 512
 EPOCHS = 12
@@ -84,6 +83,6 @@ def by_minibatches(problem: Problem) -> Classifiers:
     return Classifiers(problem.mean, (weights * scales).numpy(), bias.numpy())
 
 
-def _times(stack: Array, matrix: Array) -> Array:
+def _times[Array: (np.ndarray, Tensor)](stack: Array, matrix: Array) -> Array:
     """As one product, and not one for each penalty."""
     return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:2], -1)

@@ -9,6 +9,7 @@ from manyview.core.errors import InputError, examples
 
 Task = Literal["classify", "regress"]
 MOST_NUMBERED_CLASSES = 10  # where the numbers are not whole, or do not count up
+FEWEST_OF_A_CLASS = 5  # samples; whole numbers that are rarer look like measurements
 
 
 def as_numbers(labels: np.ndarray) -> np.ndarray:
@@ -36,8 +37,13 @@ def task_of(labels: np.ndarray) -> Task:
     numbers, unread = _parsed(distinct)
     if unread.sum() * 2 >= len(distinct) or as_flags(labels) is not None:
         return "classify"
-    # Prices and ages are whole numbers too, but unlike the numbers of classes they do not count up from 0 or 1.
-    are_scattered = not _count_up(numbers[~unread]) and counts.min() < counts.max() / 2
+    # Prices and ages are whole numbers too. Unlike numbered classes, some of them are rare, and they either are no
+    # short run of numbers or hardly repeat.
+    is_run = np.ptp(numbers[~unread]) < 1.25 * len(distinct)
+    are_codes = is_run and (
+        len(distinct) <= 20 or (_count_up(numbers[~unread]) and counts.median() >= FEWEST_OF_A_CLASS)
+    )
+    are_scattered = not are_codes and counts.min() < min(FEWEST_OF_A_CLASS, counts.max() / 2)
     are_amounts = len(distinct) > MOST_NUMBERED_CLASSES and ((numbers[~unread] % 1 != 0).any() or are_scattered)
     return "regress" if labels.ndim > 1 or are_amounts or len(distinct) > counts.sum() / 2 else "classify"
 
@@ -48,6 +54,17 @@ def are_measurements(labels: np.ndarray) -> bool:
     numbers, unread = _parsed(pd.unique(bare.to_numpy(object)))
     are_codes = not unread.any() and _count_up(numbers) and bare.value_counts().nunique() == 1
     return task_of(bare.to_numpy(object)) == "regress" and not are_codes
+
+
+def are_missing_codes(labels: np.ndarray) -> np.ndarray:
+    """Return which labels are codes such as -999 or 9999, further from a task's other numbers than those are wide."""
+    numbers = _parsed(labels)[0].reshape(len(labels), -1)
+    is_nines = np.isin(np.abs(numbers), [10.0**digits - 1 for digits in range(2, 8)])
+    others = np.where(is_nines, np.nan, numbers)
+    least, most = np.fmin.reduce(others), np.fmax.reduce(others)
+    is_far = (numbers < least - 2 * (most - least)) | (numbers > most + 2 * (most - least))
+    # 99 is often the number of a class such as "other", so it stays.
+    return (is_nines & is_far & (most > least) & (numbers != 99)).reshape(labels.shape)
 
 
 def _count_up(numbers: np.ndarray) -> bool:

@@ -58,7 +58,7 @@ def _usable(targets: np.ndarray, split: Split, fewest_values: int) -> np.ndarray
     )
     if not ((train & validation).any() and (train & test).any()):
         raise InputError(
-            "Too few samples have labels to train a probe and score it. Give more, or pass --split random."
+            "Too few samples have labels to train and score a probe. Give more, or for molecules pass --split random."
         )
     return targets[:, train]
 

@@ -155,7 +155,8 @@ class Analysis:
             if any(words[key] == "level with" and abs(lead) > 0.02 * usual for key, lead in leads.items()):
                 lines.append(f"With so few samples, a gap of up to {shown(name, margin)} may be chance.")
         if not self.headline:
-            lines.append("Without labels, no score shows that it suits your task. Look at the neighbours.")
+            cause = "Without labels" if self.samples.labels is None else "As the labels could not be scored"
+            lines.append(f"{cause}, no score shows that it suits your task. Look at the neighbours.")
             lines += filter(None, [self.samples.label_doubt])
         if self.model.recipe.training.steps == self.model.history.steps == 0:
             lines.append("The run itself took no training step.")

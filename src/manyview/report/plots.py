@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -13,13 +13,12 @@ from matplotlib.figure import Figure
 from manyview.core.errors import InputError
 from manyview.report.analysis import Analysis
 
-Arguments = ParamSpec("Arguments")
 MOST_CLASSES = 20
 NOT_TERMS = ("step", "seconds", "loss", "effective_rank", "view_distance", "batch_knn")
 STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 
 
-def styled(plot: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+def styled[**Arguments](plot: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     """Names are drawn as they are, even with dollar signs in them."""
 
     @wraps(plot)

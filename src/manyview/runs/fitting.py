@@ -17,8 +17,9 @@ from manyview.core.samples import Samples
 from manyview.runs.budget import steps_within
 from manyview.runs.building import Setup
 from manyview.runs.claims import Claim
-from manyview.runs.model import FITTED, LEARNED, TAUGHT, Model
+from manyview.runs.model import LEARNED, Model
 from manyview.runs.recipe import Recipe
+from manyview.runs.roster import Roster
 from manyview.training.loop import Callback, train
 
 NOT_CONVERGED = "Training reached its last step before the loss settled. Raise training.steps to go on."
@@ -65,24 +66,21 @@ def fit(
         with torch.no_grad(), exact_convolutions(job.device):
             _settle_batch_norm(trainer.encoders, setup.overview, trained=history.steps > 0)
             setup.views.finish(setup.source, trainer.encoders)
-        state = trainer.state_dict() | _memory_of(samples, recipe, start)
+        state = trainer.state_dict() | _rosters(samples, recipe, start)
         model = Model(recipe, setup.views, trainer.encoders, seed, history, state, trained_on, dict(interface or {}))
         if claim:
             claim.finish(model)
     return model
 
 
-def _memory_of(samples: Samples, recipe: Recipe, start: Model | None) -> dict[str, torch.Tensor]:
-    """Return the checksums by which the run will know its training samples, so that it is never scored on them."""
-    earlier, ways = start.training_state if start else {}, samples.checksums()
-    rows: dict[str, Any] = {FITTED: samples.taught() if start else slice(None)}
-    if start or ("supervised" in recipe.terms and recipe.terms["supervised"].weight):
-        rows[TAUGHT] = samples.taught() if start else samples.labelled()
-    memory = {LEARNED: earlier[LEARNED]} if LEARNED in earlier else {}
-    for name, chosen in rows.items():
-        parts = [way[chosen].ravel() for way in ways] + ([earlier[name].numpy()] if name in earlier else [])
-        memory[name] = torch.from_numpy(np.sort(np.concatenate(parts)))
-    return memory
+def _rosters(samples: Samples, recipe: Recipe, start: Model | None) -> dict[str, torch.Tensor]:
+    """Return the part of the training state by which the run will know every sample that it was trained on."""
+    is_supervised = "supervised" in recipe.terms and recipe.terms["supervised"].weight
+    taught = samples.taught() if start else np.flatnonzero(samples.labelled()) if is_supervised else None
+    state = {LEARNED: start.training_state[LEARNED]} if start and LEARNED in start.training_state else {}
+    for number, roster in enumerate([*(start.rosters if start else []), Roster.of(samples, taught)]):
+        state |= roster.state(number)
+    return state
 
 
 def _settle_batch_norm(encoders: list[Encoder], overview: Batch, trained: bool) -> None:

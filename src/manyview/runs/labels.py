@@ -1,18 +1,18 @@
 """Giving samples their labels, from a file or from memory."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from manyview.core.errors import InputError, InputWarning
+from manyview.core.errors import InputError, InputWarning, examples
 from manyview.core.samples import Samples, note_skipped
 from manyview.core.threads import ignoring
 from manyview.data import as_labels, labels_in_order, read_labels
+from manyview.evaluation.targets import are_missing_codes
 from manyview.runs.model import Model
 
 
@@ -27,45 +27,54 @@ def read_labelled(
 ) -> tuple[Samples, Samples | None]:
     """Read the samples and any test samples as the run reads data, with their labels and declared groups."""
     _refuse_by_name(columns, model.views.feature_names())
+    settings = {**settings, **group_settings(group, model.recipe.data)}
     samples = note_skipped(model.read(data, settings))
     held_out = note_skipped(model.read(test, settings)) if test else None
-    attach_labels(samples, held_out, file, columns)
-    for part, source in ((samples, data), (held_out, test)):
-        if part is not None:
-            attach_groups(part, group, file, lambda more, source=source: model.read(source, {**settings, **more}))  # type: ignore[misc]
+    attach_labels(samples, held_out, file, columns, group)
+    for part in filter(None, (samples, held_out)):
+        attach_groups(part, group, file)
     return samples, held_out
 
 
-def attach_groups(samples: Samples, group: Any, file: Any, read: Callable[[dict[str, Any]], Samples]) -> None:
-    """Give the samples their declared groups.
+def group_settings(group: Any, data_settings: Any) -> dict[str, Any]:
+    """Return the settings with which a reader takes a named column of groups from the data, if it can."""
+    return {"data.group_column": group} if isinstance(group, str) and hasattr(data_settings, "group_column") else {}
+
+
+def attach_groups(samples: Samples, group: Any, file: Any) -> None:
+    """Give the samples their declared groups, unless they were read with them.
 
     Args:
         samples: They get `declared_groups`.
         group: The name of a column, a group for each sample in any form that labels take, or None.
-        file: The file of labels, if there is one. It is searched for the column before the data is.
-        read: Reads the samples' data again, with further settings.
+        file: The file of labels, if there is one.
 
     Raises:
-        InputError: If neither the file nor the data has the column.
+        InputError: If neither the data nor the file has the column.
     """
-    if group is None:
-        return
-    grouped, cause = copy.copy(samples), "The data has no such column, and no file of labels was given."
-    if not isinstance(group, str):
-        samples.declared_groups = with_labels(grouped, group).labels
-        return
-    if isinstance(file, str | Path):
-        try:
-            attach_labels(grouped, None, Path(file), [group])
+    grouped = copy.copy(samples)
+    with ignoring(InputWarning):  # its notes would speak of labels
+        if not isinstance(group, str):
+            samples.declared_groups = None if group is None else with_labels(grouped, group).labels
+        elif samples.declared_groups is None:
+            try:
+                if not isinstance(file, str | Path):
+                    raise InputError("Put it there, or in a file of labels.")
+                attach_labels(grouped, None, Path(file), [group])
+            except InputError as error:
+                raise InputError(
+                    f"The groups in {group!r} cannot be read: the data has no such column. {error}"
+                ) from error
             samples.declared_groups = grouped.labels
-            return
-        except InputError as error:
-            cause = str(error)
-    with suppress(InputError), ignoring(InputWarning):
-        if (found := read({"data.label_column": group}).labels) is not None and found.shape == (len(samples.ids),):
-            samples.declared_groups = found
-            return
-    raise InputError(f"The groups in {group!r} cannot be read. {cause} Put the column in the file of labels.")
+
+
+def drop_coded_labels(samples: Samples) -> str | None:
+    """Take labels such as -999 for missing ones, and return a sentence that says so if there are any."""
+    if samples.labels is None or not (coded := are_missing_codes(samples.labels)).any():
+        return None
+    codes = examples(sorted(set(samples.labels[coded])))
+    samples.labels = np.where(coded, np.array(None), samples.labels)
+    return f"{coded.sum():,} labels are {codes}, far from all the others, and are taken for missing labels."
 
 
 def refuse_label_among_features(samples: Samples, features: Sequence[str], are_amounts: bool) -> None:
@@ -91,8 +100,13 @@ def _refuse_by_name(labels: Sequence[str], features: Sequence[str]) -> None:
             )
 
 
-def attach_labels(samples: Samples, test: Samples | None, file: Path | None, columns: Sequence[str]) -> None:
-    """Take labels from a file if one is given. Otherwise a named column must have given some."""
+def attach_labels(
+    samples: Samples, test: Samples | None, file: Path | None, columns: Sequence[str], group: Any = None
+) -> None:
+    """Take labels from a file if one is given, where a column named as the `group` is never guessed to hold them.
+
+    Without a file, a named column must have given some.
+    """
     if file is None:
         if columns and samples.labels is None:
             cause = samples.label_doubt or f"No table has a column {columns[0]!r} with labels."
@@ -103,8 +117,11 @@ def attach_labels(samples: Samples, test: Samples | None, file: Path | None, col
             f"{file}: cannot label both sets, because the test samples have some of the same ids as the others. "
             "Give the samples different ids, or keep the labels with the data."
         )
+    apart = group if isinstance(group, str) else None
     for part in filter(None, (samples, test)):
-        found = [read_labels(file, part.listed_ids or part.ids, column, part.aliases) for column in columns or [""]]
+        found = [
+            read_labels(file, part.listed_ids or part.ids, column, part.aliases, apart) for column in columns or [""]
+        ]
         part.label(found[0].to_numpy() if len(found) == 1 else np.stack(found, axis=1), columns)
         part.label_heading = found[0].name
 
@@ -117,10 +134,10 @@ def no_labels(who: str, samples: Samples) -> InputError:
     )
 
 
-def with_labels(samples: Samples, labels: Any) -> Samples:
+def with_labels(samples: Samples, labels: Any, group: Any = None) -> Samples:
     """Labels in the samples' order, indexed by id, or in a file. None keeps those that came with the data."""
     if isinstance(labels, str | Path):
-        attach_labels(samples, None, Path(labels), [])
+        attach_labels(samples, None, Path(labels), [], group)
     elif labels is not None:
         has_index = isinstance(labels, pd.Series | pd.DataFrame)
         cells = labels_in_order(labels, samples) if has_index else np.asarray(labels, object)

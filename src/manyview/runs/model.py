@@ -19,11 +19,10 @@ from manyview.core.samples import Samples, note_skipped
 from manyview.core.tensor_files import checksum
 from manyview.runs.folder import VIEWS_DIGEST_LENGTH
 from manyview.runs.recipe import Recipe
+from manyview.runs.roster import Roster
 from manyview.training.loop import History
 
-# In the training state: checksums of the samples that the run was fitted on, and of those whose labels it has learned.
-FITTED, TAUGHT = "fitted", "taught"
-LEARNED = "learned"  # format 1's form of the latter
+LEARNED = "learned"  # in a training state of format 1: the marks of the samples that were fine-tuned on
 EMBEDDED_AT_ONCE = 4096
 
 
@@ -60,26 +59,25 @@ class Model:
         return digest(json.dumps([description, settings]), numbers)[:VIEWS_DIGEST_LENGTH]
 
     @property
+    def rosters(self) -> list[Roster]:
+        """The samples that the run was fitted on, and those of each fine-tuning. A run of format 1 has none."""
+        return Roster.all_in(self.training_state)
+
+    @property
     def has_learned_labels(self) -> bool:
         """Whether training saw labels, as it does in fine-tuning and in the supervised recipe."""
-        return TAUGHT in self.training_state or LEARNED in self.training_state
+        return LEARNED in self.training_state or any(roster.taught.any() for roster in self.rosters)
 
-    def learned(self, samples: Samples) -> np.ndarray:
-        """Return which of these samples' labels training has seen."""
-        state, found = self.training_state, np.zeros(len(samples.ids), bool)
-        if TAUGHT in state:
-            found |= samples.is_among(state[TAUGHT].numpy())
-        if LEARNED in state:
-            found |= np.isin(samples.marks(range(len(found))), state[LEARNED])
-        return found
-
-    def has_seen(self, samples: Samples, is_test: bool) -> np.ndarray:
-        """Return which of these samples the run was fitted on. `is_test` says that the user gave them as new ones."""
-        if FITTED in self.training_state:
-            return samples.is_among(self.training_state[FITTED].numpy())
-        # Format 1 knows only the whole list of ids. A run on tables is quick to fit again, so doubt costs little there.
-        is_same = samples.digest(range(len(samples.ids))) == self.trained_on
-        return np.full(len(samples.ids), is_same or (self.comparable and not is_test))
+    def recognise(self, samples: Samples, roster: Roster) -> tuple[np.ndarray, np.ndarray]:
+        """Return which of the samples, whose roster is given, the run was trained on, and which with their labels."""
+        seen, taught = np.zeros((2, len(samples.ids)), bool)
+        for found, learned in map(roster.among, self.rosters):
+            seen, taught = seen | found, taught | learned
+        if LEARNED in self.training_state:
+            taught |= np.isin(samples.marks(range(len(seen))), self.training_state[LEARNED])
+        if not self.rosters:  # format 1 knows only the whole list of ids
+            seen[:] = samples.digest(range(len(seen))) == self.trained_on
+        return seen | taught, taught
 
     def term_state(self, name: str) -> dict[str, torch.Tensor]:
         return under(f"term_state.{name}.", self.training_state)

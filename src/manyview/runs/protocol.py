@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -14,13 +14,16 @@ from manyview.core.samples import Samples
 from manyview.evaluation import splits
 from manyview.evaluation.replicates import linked_groups, links_between_equal
 from manyview.evaluation.targets import stray_words, task_of
-from manyview.runs.labels import no_labels, refuse_label_among_features, spelled_like
+from manyview.runs.labels import drop_coded_labels, no_labels, refuse_label_among_features, spelled_like
 from manyview.runs.model import Model
 from manyview.runs.relatives import find_relatives
+from manyview.runs.roster import Roster
 
 REFITTED_SAMPLES = 4000  # at most, of which a quarter are held out
 ENOUGH_UNSEEN = 250
-QUICK_SECONDS, QUICK_STEPS = 3, 50  # a run that trained for less than either is fitted again without some samples
+# A run of up to so many steps is fitted again without some samples. Steps decide, and not seconds, so that a busy
+# machine changes no result. A step on tables is far quicker than one on images.
+QUICK_STEPS, QUICK_TABLE_STEPS = 50, 1000
 
 
 class HeldOut(NamedTuple):
@@ -55,6 +58,9 @@ class Protocol:
             if getattr(self, name) not in (None, *choices):
                 raise unknown(name, getattr(self, name), choices)
         self.parts = [part for part in (self.samples, self.test) if part is not None]
+        for part in self.parts:
+            if sentence := drop_coded_labels(part):
+                self.found(sentence)
         if self.samples.labels is not None:
             self.task = self.task or task_of(self.samples.labels)
             self._check_labels(self.samples.labels)
@@ -65,7 +71,9 @@ class Protocol:
                 self.model.views.checked(part)  # scoring embeds many subsets, so their notes are given once, here
         self.has_label = np.concatenate([part.labelled() for part in self.parts])
         has_classes = self.task == "classify" and self.samples.labels is not None and self.labels.ndim == 1
-        self.groups, findings = find_relatives(self.parts, self.labels if has_classes else None)
+        self.rosters = [Roster.of(part) for part in self.parts]
+        checksums = np.concatenate([roster.checksums[:, 0] for roster in self.rosters])
+        self.groups, findings = find_relatives(self.parts, checksums, self.labels if has_classes else None)
         self.strata = pd.factorize(self.labels, sort=True)[0] if has_classes else None
         for sentence in findings:
             self.found(sentence)
@@ -77,7 +85,7 @@ class Protocol:
             )
         if self.test is None:
             return
-        if self.test.labels is None:
+        if self.test.labels is None or not self.test.labelled().any():
             raise no_labels("The test samples", self.test)
         if self.test.label_names != self.samples.label_names:
             raise InputError(
@@ -97,8 +105,9 @@ class Protocol:
         """Return this protocol for one of several models, which may have learned some of the labels."""
         own = copy.copy(self)
         own.model, own.findings = model, list(self.findings)
-        for name in ("scorable", "splits"):
-            vars(own).pop(name, None)
+        for name, member in vars(Protocol).items():
+            if isinstance(member, cached_property) and name != "_by_scaffold":  # which is slow, and the same for all
+                vars(own).pop(name, None)
         return own
 
     @property
@@ -119,7 +128,7 @@ class Protocol:
 
     @cached_property
     def _by_scaffold(self) -> splits.Split | None:
-        scaffolds = None if self.is_test is not None or self.split == "random" else self.samples.groups()
+        scaffolds = None if self.is_test is not None or self.split == "random" else self.samples.scaffolds()
         if scaffolds is None:
             if self.split == "scaffold":
                 raise InputError("Only molecules without --test can be split by scaffold. Leave out --split.")
@@ -128,12 +137,18 @@ class Protocol:
         return splits.by_group(linked_groups(len(self.groups), *map(links_between_equal, keys)).tolist())
 
     @cached_property
+    def _recognised(self) -> np.ndarray:
+        """Which rows the run was trained on, and which with their labels, (2, rows)."""
+        assert self.model
+        return np.hstack(list(map(self.model.recognise, self.parts, self.rosters)))
+
+    @cached_property
     def scorable(self) -> np.ndarray:
         """Which rows may be scored against their labels: none whose label, or a relative's, the run has learned."""
         wanted = self.has_label & (True if self.is_test is None else self.is_test)
         if self.model is None:
             return wanted
-        learned = wanted & self.related_to(np.concatenate(list(map(self.model.learned, self.parts))))
+        learned = wanted & self.related_to(self._recognised[1])
         if learned.any() and learned.sum() == wanted.sum():
             self.found(
                 "The run was trained on the labels of all these samples, or of their repeats, so none can be scored "
@@ -172,6 +187,13 @@ class Protocol:
             splits.holding_out(np.flatnonzero(known & ~leaked), np.flatnonzero(self.scorable), self.groups, self.seed)
         ]
 
+    def teachable(self) -> Samples:
+        """Return the samples without the labels of the test samples' relatives, as a probe would get them."""
+        assert self.samples.labels is not None and self.is_test is not None
+        rows, labels = np.arange(len(self.samples.ids)), self.samples.labels.copy()
+        labels[~np.isin(rows, self.splits[0].known) & ~self.is_test[rows]] = None
+        return replace(self.samples, labels=labels)
+
     def scored_count(self) -> int:
         """Return how many unrelated samples a score with labels rests on."""
         return len(np.unique(self.groups[np.concatenate([split.test for split in self.splits])]))
@@ -185,9 +207,13 @@ class Protocol:
     def apart_from(self, fitted: Samples) -> tuple[Samples, Samples | None]:
         """For models yet to be fitted on `fitted`, return what to fit them on, and what to score without labels."""
         if self.test is None and fitted is self.samples:
-            return self.quarter_out()
-        known = np.concatenate([way.ravel() for way in fitted.checksums()])
-        unseen = self._unseen(np.concatenate([part.is_among(known) for part in self.parts]))
+            fitted, scored = self.quarter_out()
+            self.found(
+                f"Each method is fitted on {len(fitted.ids):,} samples, and scored on {len(scored.ids):,} others."
+            )
+            return fitted, scored
+        known = self.rosters[0] if fitted is self.samples else Roster.of(fitted)
+        unseen = self._unseen(np.concatenate([roster.among(known)[0] for roster in self.rosters]))
         if len(unseen) < 2 and self.samples.labels is None:
             raise InputError("The samples to score are those that are fitted on, or their repeats. Give others.")
         return fitted, self.parts[-1].take(unseen) if len(unseen) > 1 else None
@@ -205,7 +231,10 @@ class Protocol:
             keep_some: Whether to leave most samples unscored, so that other models can be fitted on them.
         """
         assert self.model
-        seen = np.concatenate([self.model.has_seen(part, is_test=part is self.test) for part in self.parts])
+        seen = self._recognised[0]
+        if self.model.comparable and not (self.model.rosters or seen.any()):
+            self.found("The run was saved by manyview 0.1, and cannot tell whether it was fitted on these samples.")
+            seen = ~seen
         part, start = self.parts[-1], len(self.groups) - len(self.parts[-1].ids)
         unseen = self._unseen(seen)
         if len(unseen) >= max(2, min(ENOUGH_UNSEEN, len(part.ids) / 4)):
@@ -216,8 +245,8 @@ class Protocol:
                 unseen = np.sort(splits.cut_between_groups(order, self.groups, max(4, len(part.ids) // 4))[0]) - start
             rest = np.setdiff1d(np.arange(len(part.ids)), unseen)[: REFITTED_SAMPLES * keep_some]
             return HeldOut(part.take(rest) if keep_some else part, part.take(unseen), needs_refit=False)
-        history = self.model.history
-        if (history.seconds < QUICK_SECONDS or history.steps <= QUICK_STEPS) and not self.model.has_learned_labels:
+        most_steps = QUICK_TABLE_STEPS if self.model.comparable else QUICK_STEPS
+        if self.model.history.steps <= most_steps and not self.model.has_learned_labels:
             return HeldOut(*self.quarter_out(REFITTED_SAMPLES), needs_refit=True)
         self.found("The run was fitted on these samples, so it gets no label-free scores here. Give it new samples.")
         return None

@@ -19,16 +19,16 @@ class Relatives(NamedTuple):
     findings: list[str]
 
 
-def find_relatives(parts: Sequence[Samples], classes: np.ndarray | None) -> Relatives:
+def find_relatives(parts: Sequence[Samples], checksums: np.ndarray, classes: np.ndarray | None) -> Relatives:
     """Group the samples of one or more sets, which are numbered one set after another.
 
     Args:
         parts: The sets, such as the training and the test samples.
+        checksums: Each whole sample's, or 0 if its values identify nothing.
         classes: Each sample's class or None, if the labels are classes.
     """
     ids = [id_ for part in parts for id_ in part.ids]
-    ways = zip(*(part.checksums() for part in parts), strict=False)
-    repeats = np.hstack([links_between_equal(np.concatenate([own.sum(1) for own in way])) for way in ways])
+    repeats = links_between_equal(np.where(checksums == 0, -1, checksums))
     with ignoring(InputWarning):
         found = [replicate_links(profiles) for profiles in type(parts[0]).profiles(parts)]
     replicates = np.hstack([np.zeros((2, 0), int), *found])
@@ -37,7 +37,10 @@ def find_relatives(parts: Sequence[Samples], classes: np.ndarray | None) -> Rela
     distinct = linked_groups(len(ids), repeats)
     replicates = replicates[:, distinct[replicates[0]] != distinct[replicates[1]]]
     links, findings = [repeats, replicates], []
-    for pairs, what in ((repeats, "repeat each other's values"), (replicates, "are so alike that they are replicates")):
+    for pairs, what in (
+        (repeats, "repeat each other's values"),
+        (replicates, "are so alike that they count as replicates"),
+    ):
         if pairs.size:
             named = " and ".join(dict.fromkeys(examples([ids[row]]) for row in sorted(pairs[:, 0])))
             findings.append(
@@ -45,7 +48,8 @@ def find_relatives(parts: Sequence[Samples], classes: np.ndarray | None) -> Rela
             )
     if any(part.declared_groups is not None for part in parts):
         declared = np.concatenate([part.declared_groups_or_none() for part in parts])
-        numbers, names = pd.factorize(declared)
+        # P1 and p1 may well be one patient, and keeping two together costs little.
+        numbers, names = pd.factorize(np.array([name and name.casefold() for name in declared], object))
         links.append(links_between_equal(numbers))
         lacking = f" {(numbers < 0).sum():,} samples have no group, so each is its own." if (numbers < 0).any() else ""
         findings.append(f"Each of the {len(names):,} declared groups is kept on one side of every split.{lacking}")

@@ -59,7 +59,7 @@ def held_out_views(protocol: Protocol, held_out: HeldOut) -> dict[str, np.ndarra
         return {}
     if held_out.needs_refit:
         protocol.found(
-            f"The run was fitted on these samples, so for the label-free scores its recipe was fitted again on "
+            f"Label-free scores need samples that a model has not seen, so the run's recipe was fitted again on "
             f"{len(held_out.fitted.ids):,} of them and scored on {len(held_out.scored.ids):,} others."
         )
     return views
@@ -85,7 +85,7 @@ def label_scores(protocol: Protocol, *embeddings: np.ndarray) -> dict[str, float
         if as_flags(labels) is None:
             return scores
     if not (found := _target_scores(protocol, np.vstack(embeddings), protocol.splits)):
-        cause = "ROC-AUC needs both classes in each part of the split. Give more samples, or --split random."
+        cause = "ROC-AUC needs both classes in each part of the split. Give more samples of the rarer class."
         if not scores:
             raise InputError(cause)
         protocol.found(cause)

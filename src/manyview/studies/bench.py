@@ -2,9 +2,10 @@
 
 import time
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from manyview import data as kinds
 from manyview import recipes
@@ -17,7 +18,7 @@ from manyview.evaluation.scores import retrieval_scores
 from manyview.evaluation.structure import label_free_scores
 from manyview.runs import budget, controls, fitting, scoring, storing
 from manyview.runs.building import Setup
-from manyview.runs.labels import attach_groups, attach_labels, with_labels
+from manyview.runs.labels import attach_groups, attach_labels, group_settings, with_labels
 from manyview.runs.model import Model, read_samples
 from manyview.runs.protocol import Protocol
 from manyview.runs.recipe import Recipe
@@ -64,10 +65,7 @@ class Bench:
         if self.about.has_closed_forms and method not in (known := [*recipes.names(self.kind), *CLOSED_FORMS]):
             raise unknown("method", method, known)
         resolved = Recipe.resolve(self.kind, method, recipe, self.study.settings_of(trial.point))
-        is_in_data = isinstance(self.group, str) and not isinstance(self.labels, str | Path)
-        if is_in_data and hasattr(resolved.data, "drop"):  # so that the column of groups is no feature
-            return resolved.changed({"data.drop": [*resolved.data.drop, self.group]})
-        return resolved
+        return resolved.changed(group_settings(self.group, resolved.data))
 
     def samples(self, recipe: Recipe) -> tuple[Samples, Protocol]:
         """Those to fit on, and how to score. The data is read again only for a recipe that reads it otherwise."""
@@ -76,20 +74,23 @@ class Bench:
             self.forget()
             fitted = read_samples(recipe, self.data if self.fit_on is None else self.fit_on)
 
-            def alike(data: Any, settings: dict[str, Any] | None = None) -> Samples:
-                return note_skipped(kinds.read(self.kind, data, recipe.changed(settings or {}).data, fitted.schema))
+            def alike(data: Any) -> Samples:
+                return note_skipped(kinds.read(self.kind, data, recipe.data, fitted.schema))
 
             scored, test = (
                 fitted if self.fit_on is None else alike(self.data),
                 None if self.test is None else alike(self.test),
             )
             if isinstance(self.labels, str | Path) or self.labels is None:
-                attach_labels(scored, test, Path(self.labels) if self.labels else None, self.label_columns)
+                attach_labels(scored, test, Path(self.labels) if self.labels else None, self.label_columns, self.group)
             else:
                 with_labels(scored, self.labels)
-            for part, source in ((scored, self.data), (test, self.test)):
-                if part is not None:
-                    attach_groups(part, self.group, self.labels, partial(alike, source))
+            if test is not None and not isinstance(self.group, str | pd.Series | None):
+                raise InputError(
+                    "Groups in the samples' order cannot serve two sets. Give a Series by id, or a column."
+                )
+            for part in filter(None, (scored, test)):
+                attach_groups(part, self.group, self.labels)
             task = "classify" if self.study.finetune else self.study.task
             self._read = key, fitted, Protocol(scored, test, 0, task, self.study.split)
         return self._read[1:]
@@ -154,14 +155,14 @@ class Bench:
                     getattr(plots, name)(analysis, **options).savefig(draft, dpi=150)
 
     def _finetuned_scores(self, model: scoring.Embedder, trial: Trial, protocol: Protocol) -> dict[str, float]:
-        if self.test is None and protocol.samples.held_out is None:
+        if self.test is None and not protocol.samples.has_own_split():
             raise InputError("Fine-tuned runs are scored on samples of their own. Give test data.")
         if not isinstance(model, Model):  # the baseline has nothing to fine-tune, so it gets a linear probe
-            fewer = share_of(protocol.samples, self.study.label_share, trial.seed)
+            fewer = share_of(protocol.teachable(), self.study.label_share, trial.seed)
             scores = scoring.probe_scores(replace(protocol, samples=fewer), model)
             return {"top1": scores["linear_accuracy"], "macro_f1": scores["linear_macro_f1"]}
         recipe = finetuning.recipe_for(model, str(self.study.finetune), self.study.settings_of(trial.point, True))
-        samples = protocol.samples if recipe.kind == self.kind else finetuning.read_for(model, recipe, self.data)
+        samples = protocol.teachable() if recipe.kind == self.kind else finetuning.read_for(model, recipe, self.data)
         deadline = budget.deadline_for(self.study.minutes, (), time.perf_counter())
         tuned = finetuning.finetune(
             model, share_of(samples, self.study.label_share, trial.seed), recipe, trial.seed, self.device, deadline

@@ -6,13 +6,13 @@ from typing import Any
 
 from manyview import data, recipes
 from manyview.core.contracts import Job
-from manyview.core.errors import InputError, unknown
+from manyview.core.errors import InputError, note, unknown
 from manyview.core.files import real_path
 from manyview.core.hardware import choose_device
 from manyview.core.samples import Samples, note_skipped
 from manyview.runs import fitting
 from manyview.runs.claims import Claim
-from manyview.runs.labels import no_labels, refuse_label_among_features
+from manyview.runs.labels import drop_coded_labels, no_labels, refuse_label_among_features
 from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
 from manyview.transfer import classifying, detecting
@@ -69,6 +69,8 @@ def finetune(
     """Train on the samples that have labels, but for those that the data's own split keeps for testing."""
     if samples.labels is None:
         raise no_labels("The samples", samples)
+    if sentence := drop_coded_labels(samples):
+        note(sentence)
     refuse_label_among_features(samples, start.views.feature_names(), are_amounts=False)
     task, job = TASKS[recipe.method], Job(seed, choose_device(device))
     views = data.kind_named(recipe.kind).views

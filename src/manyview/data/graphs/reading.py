@@ -13,6 +13,7 @@ from PIL import Image
 
 from manyview.core.errors import InputError, note, optional
 from manyview.core.samples import Samples
+from manyview.data import as_labels
 from manyview.data.graphs import datasets
 from manyview.data.graphs.files import as_cells, open_molecules
 from manyview.data.graphs.packed import Coding, PackedGraphs
@@ -85,7 +86,7 @@ class Graphs(Samples):
 
         return draw(self.smiles[row])
 
-    def groups(self) -> Sequence[str] | None:
+    def scaffolds(self) -> Sequence[str] | None:
         if not self.smiles:
             return None
         from manyview.data.graphs.chemistry import scaffolds
@@ -152,8 +153,10 @@ def _from_cells(cells: pd.DataFrame, origin: str, settings: Settings, schema: Sc
     label_names = settings.label_column if isinstance(settings.label_column, tuple) else (settings.label_column,)
     smiles = columns.smiles_position(cells, next(iter(wanted(settings.smiles_column)), None), origin)
     id_position, ids = columns.row_ids(cells, next(iter(wanted(settings.id_column)), None), smiles, origin)
+    group = settings.group_column
+    grouping = [n for n, name in enumerate(cells.columns) if group and name.casefold() == group.casefold()][:1]
     try:
-        positions, doubt = columns.label_positions(cells, wanted(*label_names), [smiles, id_position])
+        positions, doubt = columns.label_positions(cells, wanted(*label_names), [smiles, id_position, *grouping])
     except InputError as error:
         if not schema:
             raise
@@ -163,6 +166,8 @@ def _from_cells(cells: pd.DataFrame, origin: str, settings: Settings, schema: Sc
     except InputError as error:  # labels matter only to scoring
         labels, doubt = None, str(error)
     samples = _from_smiles(cells.iloc[:, smiles].tolist(), ids, labels, settings, schema, origin)
+    for position in grouping:
+        samples.declared_groups = as_labels(cells.iloc[:, position])[[str(id_) not in samples.skipped for id_ in ids]]
     named = (settings.smiles_column, settings.id_column, *(() if schema else label_names))
     headings = {*samples.schema.headings, *(name.casefold() for name in named if name)}
     samples.schema = replace(samples.schema, headings=sorted(headings))

@@ -19,6 +19,7 @@ class Settings(Section):
     smiles_column: str | None = None
     id_column: str | None = None
     label_column: str | tuple[str, ...] | None = None
+    group_column: str | None = None  # as --group names it; the file of labels may have it instead
     # Each graph of an augmented view draws one of these.
     augmentations: Annotated[tuple[Augmentation, ...], Meta(min_length=1)] = ("nodes",)
     node_share: Share = 0.1  # dropped by "nodes"

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from manyview.core.errors import InputError, examples, note
-from manyview.core.samples import Samples
+from manyview.core.samples import SUMMARIES, Samples
 from manyview.data._folders import folder_labels, folder_split
 from manyview.data.images.decoding import Decoded, decode, shorter_side
 from manyview.data.images.folders import find_images, match_folders
@@ -57,13 +57,22 @@ class Images(Samples):
     def identity(self, row: int) -> bytes:
         return rows_of(self.pixels, np.array([row])).tobytes()
 
+    def summaries(self) -> np.ndarray:
+        return self._grid(2).mean(1).reshape(-1, 1, SUMMARIES)
+
     @classmethod
     def profiles(cls, parts: Sequence["Images"]) -> Iterable[np.ndarray]:
-        """A resized or recompressed copy of a picture has nearly the same means on a coarse grid."""
-        from torch import cat, from_numpy, nn
+        """A resized, recompressed or mirrored copy of a picture has nearly the same means on a coarse grid."""
+        left, right = np.split(np.concatenate([part._grid(PROFILE_GRID) for part in parts]), 2, axis=3)
+        folded = np.stack([left + right[..., ::-1], np.abs(left - right[..., ::-1])], axis=1)
+        return [folded.reshape(len(folded), -1)]
 
-        pixels = (from_numpy(block.astype(np.float32)) for part in parts for block in part.arrays())
-        return [cat([nn.AdaptiveAvgPool2d(PROFILE_GRID)(block).flatten(1) for block in pixels]).numpy()]
+    def _grid(self, side: int) -> np.ndarray:
+        """Return each channel's means on a grid, (n, channels, side, side)."""
+        from torch import from_numpy, nn
+
+        pool = nn.AdaptiveAvgPool2d(side)
+        return np.concatenate([pool(from_numpy(block.astype(np.float32))).numpy() for block in self.arrays()])
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         return {"pixels": rows_of(self.pixels, rows)}

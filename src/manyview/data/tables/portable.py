@@ -19,12 +19,14 @@ class PortableScreen(nn.Module):
     lowest: Tensor
     highest: Tensor
     codes: Tensor
+    ends: Tensor
 
     def __init__(self, screen: Screen) -> None:
         super().__init__()
         self.most_far, self.drops_isolated = screen.most_far, screen.drops_isolated
-        for name in ("low", "high", "lowest", "highest", "codes"):
-            self.register_buffer(name, torch.tensor(getattr(screen, name)).float())
+        arrays = {name: getattr(screen, name) for name in ("low", "high", "lowest", "highest", "codes")}
+        for name, array in (arrays | {"ends": np.array(screen.tail_ends())}).items():
+            self.register_buffer(name, torch.tensor(array).float())
 
     def forward(self, rows: Tensor) -> Tensor:
         far = (rows < self.low) | (rows > self.high)
@@ -32,8 +34,8 @@ class PortableScreen(nn.Module):
         isolated = (rows < self.lowest) | (rows > self.highest)
         coded = coded | isolated if self.drops_isolated else coded
         is_outlying = (far & ~coded).sum(1, keepdim=True) > self.most_far
-        capped = far & (is_outlying | isolated)
-        rows = torch.where(capped, torch.where(rows < self.low, self.low, self.high), rows)
+        low, high = (torch.where(is_outlying, *pair) for pair in zip((self.low, self.high), self.ends, strict=True))
+        rows = torch.where(far & (is_outlying | isolated), torch.where(rows < self.low, low, high), rows)
         return torch.where(coded | (coded.sum(1, keepdim=True) > len(self.low) / 2), torch.nan, rows)
 
 

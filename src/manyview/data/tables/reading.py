@@ -10,6 +10,7 @@ from scipy import sparse
 
 from manyview.core.errors import InputError, note, unknown
 from manyview.core.samples import Samples
+from manyview.data.tables import leaks
 from manyview.data.tables.inputs.columns import as_numbers, match_columns, refuse_labels
 from manyview.data.tables.inputs.joining import join
 from manyview.data.tables.inputs.orientation import orient, orient_like
@@ -58,21 +59,18 @@ class Tables(Samples):
             "rows": {name: np.where(places >= 0, np.cumsum(places >= 0) - 1, -1) for name, places in wanted.items()},
         }
 
-    def checksums(self) -> list[np.ndarray]:
-        from manyview.data.tables import recognition
+    def checksums(self) -> np.ndarray:
+        return _recognition().checksums(self)
 
-        return recognition.checksums(self)
+    def summaries(self) -> np.ndarray:
+        return _recognition().summaries(self)
 
     @classmethod
     def profiles(cls, parts: Sequence["Tables"]) -> Iterable[np.ndarray]:
-        from manyview.data.tables import recognition
-
-        return recognition.profiles(parts)
+        return _recognition().profiles(parts)
 
     def feature_like(self, labels: np.ndarray, are_amounts: bool) -> str | None:
-        from manyview.data.tables import recognition
-
-        return recognition.feature_like(self, labels, are_amounts)
+        return leaks.feature_like(self, labels, are_amounts)
 
     def feature_names(self) -> list[str]:
         return self.schema.feature_names
@@ -97,6 +95,13 @@ class Tables(Samples):
         return self.tables[view].take_rows(self.rows[view][holders]), holders
 
 
+def _recognition() -> Any:
+    """Import it late, as it needs the views' linear algebra, which needs `Tables`."""
+    from manyview.data.tables import recognition
+
+    return recognition
+
+
 def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
     tables, file_labels = open_tables(data, settings.id_column)
     if not tables:
@@ -107,11 +112,14 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
     )
     reserved = [*settings.drop, *filter(None, [settings.label_column])]
     features = [name for table in tables for name in fitted.columns[table.name] or []] if fitted else []
-    not_ids = set(map(str.casefold, (*reserved, *settings.keep, *features)))
+    group = settings.group_column
+    not_ids = set(map(str.casefold, (*reserved, *settings.keep, *features, *filter(None, [group]))))
     tables = name_rows(tables, settings.id_column, not_ids, fitted)
     as_they_lie = tables
     tables = [
-        table.without([n for name in settings.drop if name != settings.label_column for n in table.find(name)])
+        table.without(
+            [n for name in settings.drop if name not in (settings.label_column, group) for n in table.find(name)]
+        )
         for table in tables
     ]
     if fitted:
@@ -121,6 +129,9 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
         _check_reserved([*tables, *as_they_lie], reserved)
     ids, rows = join(tables)
     labels = _labels(tables, rows, settings.label_column, file_labels)
+    groups = _labels(tables, rows, group, None) if group else None
+    if group and not fitted:  # a fitted run picks its own columns, and this may be one of them
+        reserved.append(group)
     tables = [table.without([n for name in reserved for n in table.find(name)]) for table in tables]
     if fitted:
         tables = [match_columns(t, fitted.columns[t.name], fitted.widths[t.name]) for t in tables]
@@ -129,6 +140,8 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
         refuse_labels(table, settings.keep)
     samples = _with_values(ids, tables, rows, labels)
     samples.numbered = all(table.rows is None for table in tables)
+    if groups is not None:
+        samples.declared_groups = groups[ids.get_indexer(samples.ids)]
     samples.any_scale = settings.any_scale
     samples.unused = [name for name in given if name not in samples.tables]
     return samples

@@ -17,11 +17,6 @@ def fit_screens(samples: Tables) -> dict[str, Screen]:
     return {name: Screen.fit(table.values) for name, table in tables.items() if table.shape[0] >= FEWEST_SAMPLES}
 
 
-def fit_scale(given: Table, screened: Table, screen: Screen | None, is_relative: bool) -> Scale:
-    """Return the summary of one view's training values, from its table before and after screening."""
-    return Scale.fit(given.values, screened.values, screen.without_codes if screen else np.asarray, is_relative)
-
-
 def screened(samples: Tables, screens: dict[str, Screen], scales: dict[str, Scale]) -> Tables:
     """Return the samples with their missing-value codes removed and their outliers capped, which a note names.
 
@@ -33,12 +28,12 @@ def screened(samples: Tables, screens: dict[str, Screen], scales: dict[str, Scal
     tables, rows = dict(samples.tables), dict(samples.rows)
     for name, table in samples.tables.items():
         screen = screens.get(name)
-        clean = screen.without_codes if screen else np.asarray
-        if name in scales and (ranges := scales[name].mismatch(table.values, clean)):
+        columns = range(1, table.shape[1] + 1) if table.columns is None else table.columns
+        if name in scales and (ranges := scales[name].mismatch(table.values, screen, columns)):
             if samples.any_scale:  # the limits of another scale would cap nearly every value
                 continue
             raise InputError(
-                f"{table.origin}: is on another scale than the run's view {name!r}. Its values {ranges}. Prepare it as "
+                f"{table.origin}: is on another scale than the run's view {name!r}. {ranges} Prepare it as "
                 "the training data was prepared: the same logarithm, normalisation and units. If it is right as it "
                 "is, pass --any-scale, or in Python call model.set_params(settings={'any_scale': True})."
             )
@@ -58,7 +53,7 @@ def _describe(table: Table, found: Screened) -> None:
     if len(found.capped.rows):
         largest = found.capped.values[np.abs(found.capped.values).argmax()]
         sentences.append(f"capped extreme values, such as {largest:.6g}, in {_places(table, found.capped)}")
-    note(f"{table.origin}: {', and '.join(sentences)}. To use every value as it is, fit with data.robust=false.")
+    note(f"{table.origin}: {', and '.join(sentences)}. To use every value as it is, fit with --set robust=false.")
 
 
 def _places(table: Table, cells: Cells) -> str:

@@ -11,6 +11,7 @@ class Settings(Section):
     views: tuple[str, ...] = ()  # all of them, if empty
     id_column: str | None = None
     label_column: str | None = None
+    group_column: str | None = None  # as --group names it; the file of labels may have it instead
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # columns that are features, though their names suggest ids or labels
     samples_in: Literal["auto", "rows", "columns"] = "auto"

@@ -15,7 +15,7 @@ from manyview.data.tables.batches import Rows
 from manyview.data.tables.inputs.schema import Schema
 from manyview.data.tables.portable import PortableTables, PortableView
 from manyview.data.tables.reading import Tables
-from manyview.data.tables.screening import fit_scale, fit_screens, screened
+from manyview.data.tables.screening import fit_screens, screened
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.space.completion import Completion
 from manyview.data.tables.space.extremes import Screen
@@ -55,7 +55,9 @@ class TableViews(Views):
         with blas_threads_for(table.values for table in samples.tables.values()):
             before, found = Preprocessing.fit(samples, settings, reference, job.components, job.seed)
         scales = {
-            name: fit_scale(given.tables[name], samples.tables[name], screens.get(name), bool(len(reduction.rarity)))
+            name: Scale.fit(
+                given.tables[name].values, samples.tables[name].values, screens.get(name), bool(len(reduction.rarity))
+            )
             for name, reduction in zip(before.names, before.reductions, strict=True)
         }
         views = cls(samples.schema, before, screens, scales)
@@ -77,7 +79,9 @@ class TableViews(Views):
         deviations = embedding - embedding.mean(0, dtype=float).astype(np.float32)
         axes = np.linalg.eigh((deviations.T @ deviations).astype(float))[1][:, ::-1].astype(np.float32)
         embedding = embedding @ axes
-        if len(source.samples.tables) < len(self.names):  # fine-tuning on some views; nothing reads its loadings
+        if len(source.samples.tables) < len(self.names):  # after fine-tuning on only some views
+            for view in self.loadings:
+                view.correlations = np.zeros(0)  # they are outdated, so `explain` finds them anew
             self.rotation, self._folds = np.ascontiguousarray(axes), {}
             return
         self.loadings = list(self._related(source.samples, embedding).values())

@@ -18,11 +18,16 @@ IN_ORDER = "the samples have no ids to match, so the labels are taken in the ord
 
 
 def labels_from_file(
-    path: Path, ids: Sequence[Any], label_column: str | None, aliases: Iterable[Sequence[str]] = ()
+    path: Path,
+    ids: Sequence[Any],
+    label_column: str | None,
+    aliases: Iterable[Sequence[str]] = (),
+    group: str | None = None,
 ) -> pd.Series:
     """Return each sample's label or None, named after its column.
 
-    `aliases` are other keys of the samples, such as their SMILES. They serve where the ids do not.
+    `aliases` are other keys of the samples, such as their SMILES. They serve where the ids do not. The column
+    named `group` is known not to hold the labels.
     """
     wanted, label_column = names(ids), label_column or None  # "" must not name a column that has no heading
     cells = _cells(_label_table(path, label_column), wanted)
@@ -35,7 +40,7 @@ def labels_from_file(
         note(f"{path}: has row numbers and no ids, so the labels are taken in the order of the rows.")
         cells = cells.iloc[:, 1:]
     id_position = _id_position(cells, wanted, label_column)
-    column = cells.iloc[:, _label_position(cells, id_position, label_column, path)]
+    column = cells.iloc[:, _label_position(cells, id_position, label_column, path, group)]
     labels = as_labels(column)
     listed = None if id_position is None else pd.Index(cells.iloc[:, id_position])
     if len(cells) == len(ids) and (cells.shape[1] == 1 or (numbered and (listed is None or is_count(listed)))):
@@ -156,13 +161,16 @@ def _id_position(cells: pd.DataFrame, ids: pd.Index, label_column: str | None) -
     return max(found, key=found.__getitem__) if any(found.values()) else None
 
 
-def _label_position(cells: pd.DataFrame, id_position: int | None, label_column: str | None, path: Path) -> int:
+def _label_position(
+    cells: pd.DataFrame, id_position: int | None, label_column: str | None, path: Path, group: str | None
+) -> int:
     others = {n: name for n, name in enumerate(cells.columns) if n != id_position}
     if label_column:
         chosen = [n for n, name in others.items() if name.casefold() == label_column.casefold()]
         if not chosen:
             raise unknown(f"label column in {path}", label_column, others.values())
         return chosen[0]
+    others = {n: name for n, name in others.items() if not group or name.casefold() != group.casefold()} or others
     others = {n: name for n, name in others.items() if not UNNAMED_COLUMN.fullmatch(name)} or others
     if id_position is None and len(others) == 2:  # the first is ids that the samples do not have
         others.pop(min(others))

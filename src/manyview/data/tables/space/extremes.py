@@ -18,9 +18,13 @@ FEWEST_SAMPLES = 10  # with fewer, nothing can be called extreme
 SAMPLED_CELLS = 2**21
 TAIL = 0.05  # a column's span runs from this quantile to the opposite one, which is 3.3 standard deviations if normal
 CODE_SPANS = 2.0  # how far beyond its columns' spans a code typically lies, at least
-VOID = 5.0  # a tail ends where the next value lies this many times as far out as the last
+# A real tail thins out. It ends where this share of the values further out are also this many times as far out.
+FLAT_SHARE, FLAT_FACTOR = 0.6, 5.0
 OUTLYING_SHARE = 0.25  # a row is an outlier if more than this share of its cells lie beyond the fences
-NINES = np.array([-99.0, -999.9, *(sign * (10.0**digits - 1) for digits in range(3, 8) for sign in (1, -1))])
+NINES = np.array([-99.0, -999.9, -999.25, *(sign * (10.0**digits - 1) for digits in range(3, 8) for sign in (1, -1))])
+# Surveys also use these, which are common enough as real values to need more evidence.
+SURVEY_CODES = np.array([-7.0, -8, -9, -77, -88, 77, 88, 97, 98, 99, 777, 888, 998, 7777, 8888, 9998, -1000])
+CUSTOMARY = np.r_[NINES, SURVEY_CODES]
 
 
 class Cells(NamedTuple):
@@ -49,8 +53,8 @@ class Screen:
     """The limits that a view's training samples set. Each row is screened alone, so its batch changes nothing.
 
     Attributes:
-        low, high: Each column's fences, one span beyond its 5% and 95% quantiles. Values are capped to them.
-        lowest, highest: Each column's outer limits. Between fence and limit, only an outlying row's values are capped.
+        low, high: Each column's fences, one span beyond its 5% and 95% quantiles, where outlying rows are capped.
+        lowest, highest: Each column's outer limits. Any value beyond them is isolated, and is capped too.
         codes: The values that mean "missing" wherever they lie beyond a fence.
         most_far: How many of a row's cells may lie beyond the fences before the whole row counts as an outlier.
         drops_isolated: Whether values beyond the outer limits are missing too. They are if the training samples had
@@ -69,19 +73,19 @@ class Screen:
     def fit(cls, values: Matrix) -> Self:
         """Find the codes and limits of a matrix of samples by features."""
         sample = sampled_rows(values, int(np.clip(SAMPLED_CELLS // values.shape[1], 128, 2048)))
-        low, high, span = _fences(sample, NINES)
+        low, high, span = _fences(sample, CUSTOMARY)
         far = cells_beyond(values, low, high)
         codes = _codes(far, _spans_out(far, low, high, span), values.shape[1])
-        if not np.isin(codes, NINES).all():  # such a code may have stretched the spans
-            low, high, span = _fences(sample, np.r_[NINES, codes])
+        if not np.isin(codes, CUSTOMARY).all():  # such a code may have stretched the spans
+            low, high, span = _fences(sample, np.r_[CUSTOMARY, codes])
             far = cells_beyond(values, low, high)
         far = far.where(~_is_code(far.values, codes))
         usual = np.quantile(np.bincount(far.rows, minlength=values.shape[0]), 1 - TAIL, method="lower")
         most_far = float(max(2, OUTLYING_SHARE * values.shape[1], 4 * usual))
         tail = far.where(~_in_outlying_row(far, most_far))
-        limit = _end_of_tail(spans_out := _spans_out(tail, low, high, span))
-        isolated = tail.where(spans_out > limit)
-        is_scattered = len(np.unique(isolated.columns)) > max(10, values.shape[1] / 4)
+        end = _end_of_tail(spans_out := _spans_out(tail, low, high, span))
+        is_scattered = len(np.unique(tail.columns[spans_out > FLAT_FACTOR * end])) > max(10, values.shape[1] / 4)
+        limit = end if is_scattered else FLAT_FACTOR * end
         lowest, highest = low - (limit - 1) * span, high + (limit - 1) * span
         # In a column of positive values, -99 is a code however wide the column's span.
         low = np.where((low >= -span) & np.isfinite(span), np.maximum(low, NINES[0] / 2), low)
@@ -120,10 +124,24 @@ class Screen:
         if len(coded.rows) or len(capped.rows):
             values = values.astype(np.result_type(values.dtype, np.float32))
             values[coded.rows, coded.columns] = np.nan
-            fences = self.low[capped.columns], self.high[capped.columns]
-            values[capped.rows, capped.columns] = capped.values.clip(*fences)
+            values[capped.rows, capped.columns] = self._capped(capped, _in_outlying_row(capped, self.most_far))
         absent = np.flatnonzero(np.bincount(coded.rows) > values.shape[1] / 2)
         return Screened(values, coded, capped, absent)
+
+    def tail_ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the values, about where the view's tails end, to which isolated values are capped."""
+        with np.errstate(invalid="ignore"):  # a column without limits has none here either
+            low, high = (
+                fence + np.nan_to_num(limit - fence) / FLAT_FACTOR
+                for fence, limit in ((self.low, self.lowest), (self.high, self.highest))
+            )
+        return low, high
+
+    def _capped(self, cells: Cells, is_outlying: np.ndarray) -> np.ndarray:
+        bounds = zip((self.low, self.high), self.tail_ends(), strict=True)
+        return cells.values.clip(
+            *(np.where(is_outlying, fence[cells.columns], end[cells.columns]) for fence, end in bounds)
+        )
 
 
 def cells_beyond(values: Matrix, low: np.ndarray, high: np.ndarray) -> Cells:
@@ -196,7 +214,8 @@ def _codes(far: Cells, spans_out: np.ndarray, width: int) -> np.ndarray:
     """Return the values that are codes: customary or repeated ones, far out, that are no part of a heavy tail."""
     distinct, counts = np.unique(far.values, return_counts=True)
     is_nines = _is_code(distinct, NINES)
-    is_repeated = (counts >= 5) & (distinct % 1 == 0) & ((distinct >= 99) | (distinct <= -9))
+    is_customary = _is_code(distinct, CUSTOMARY)
+    is_repeated = (counts >= 5) & (is_customary | ((distinct % 1 == 0) & ((distinct >= 99) | (distinct <= -9))))
     # Its neighbours are the other far values from half of it to twice it.
     first = distinct.searchsorted(np.minimum(distinct / 2, distinct * 2))
     last = distinct.searchsorted(np.maximum(distinct / 2, distinct * 2), "right")
@@ -205,7 +224,7 @@ def _codes(far: Cells, spans_out: np.ndarray, width: int) -> np.ndarray:
     codes = []
     for place in np.flatnonzero((is_nines & is_spike) | ((is_nines | is_repeated) & (neighbours <= 3))):
         own = far.values == distinct[place]
-        is_widespread = is_nines[place] or len(np.unique(far.columns[own])) >= min(3, width)
+        is_widespread = is_customary[place] or len(np.unique(far.columns[own])) >= min(3, width)
         if is_widespread and np.median(spans_out[own]) >= CODE_SPANS:
             codes.append(distinct[place])
     return np.array(codes)
@@ -216,7 +235,7 @@ def _in_outlying_row(far: Cells, most_far: float) -> np.ndarray:
 
 
 def _end_of_tail(spans_out: np.ndarray) -> float:
-    """Return how many spans out values become isolated. A heavy tail has no void, so it is kept whole."""
-    ordered = np.sort(np.r_[CODE_SPANS, spans_out.clip(CODE_SPANS)])
-    voids = np.flatnonzero(ordered[1:] / VOID > ordered[:-1])
-    return VOID * float(ordered[voids[0] if len(voids) else -1])
+    """Return how many spans out the tail ends. That of counts is heavy, but keeps thinning out, so it is kept whole."""
+    starts = np.sort(np.r_[CODE_SPANS, spans_out[spans_out > CODE_SPANS]])
+    further, much_further = (len(starts) - starts.searchsorted(starts * factor, "right") for factor in (1, FLAT_FACTOR))
+    return float(starts[np.argmax(much_further >= FLAT_SHARE * further)])
