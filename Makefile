@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# h5py and onnxruntime have no build for Python 3.15 yet, so .python-version names 3.14, which is used if it is there.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 EXTRAS := tables images molecules video report onnx tensorboard
@@ -16,8 +17,6 @@ test: .venv/.installed-dev
 	$(BIN)/mkdocs build --site-dir build/manual
 	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2
 
-# Without SCIPY_ARRAY_API, scikit-learn 1.6 cannot import its estimator checks beside array-api-compat, which mudata brings.
-test-lowest: export SCIPY_ARRAY_API = 1
 test-newest test-lowest: test-%: .venv-%/.installed
 	$(ONE_THREAD) .venv-$*/bin/pytest --numprocesses 2
 
@@ -43,15 +42,17 @@ $(BIN)/pip:
 $(BIN)/uv: | $(BIN)/pip
 	$(BIN)/pip install --quiet uv
 
+# The newest Python, without the libraries that have no build for it. The tests that need them are skipped.
 .venv-newest/.installed: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python 3.13 $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D) --refresh --editable ".[dev]"
+	$(BIN)/uv venv --quiet --clear --python 3.15 $(@D)
+	printf '%s\n' h5py anndata mudata mofapy2 onnxruntime > $(@D)/unavailable.txt
+	$(BIN)/uv pip install --quiet --python $(@D) --excludes $(@D)/unavailable.txt --editable ".[dev]"
 	touch $@
 
-# What users install is pinned to its lower bounds. The test tools and the peers are the newest.
+# What users install is pinned to its lower bounds. The test tools and the peers are the newest that fit beside it.
 .venv-lowest/.installed: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python 3.11 $(@D)
+	$(BIN)/uv venv --quiet --clear --python 3.14 $(@D)
 	$(BIN)/uv pip compile --quiet --python $(@D) --resolution lowest-direct --no-deps pyproject.toml \
 		$(addprefix --extra ,$(EXTRAS)) --output-file $(@D)/lowest.txt
-	$(BIN)/uv pip install --quiet --python $(@D) --override $(@D)/lowest.txt --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --python $(@D) --constraint $(@D)/lowest.txt --editable ".[dev]"
 	touch $@

@@ -120,6 +120,9 @@ def fit(kind: str, folder: Path, samples: list) -> None:
     if kind != "tables":
         train(folder, "fit")
         return
+    import peer_support  # noqa: F401
+
+    # isort: split
     from cca_zoo.linear import MCCA
 
     MCCA(32, shrinkage=0.1).fit(samples)

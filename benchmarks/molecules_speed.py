@@ -5,6 +5,9 @@ import tempfile
 import time
 from pathlib import Path
 
+import peer_support  # noqa: F401
+
+# isort: split
 import pandas as pd
 import torch
 from ogb.graphproppred.mol_encoder import AtomEncoder, BondEncoder

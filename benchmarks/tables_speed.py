@@ -7,6 +7,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import peer_support  # noqa: F401
+
+# isort: split
 import numpy as np
 import pandas as pd
 from cca_zoo.linear import MCCA as ZooMCCA

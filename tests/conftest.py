@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+import peer_support  # noqa: F401
 from made import make_molecules, make_pictures, make_views, moving_frames, write_clip
 from manyview.cli import main
 
@@ -56,11 +57,7 @@ def study_files(study, tmp_path):
 
 @pytest.fixture
 def mudata():
-    try:
-        import mudata
-    except TypeError as error:
-        pytest.skip(f"mudata 0.4.1 cannot be imported beside anndata 0.14: {error}")
-    return mudata
+    return pytest.importorskip("mudata")
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ def test_the_leukaemia_example(users_files, monkeypatch, capsys):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        for target in re.findall(r"\]\((?!http)([^)#]+)", re.sub(r"`[^`\n]*`", "", page.read_text())):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 

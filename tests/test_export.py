@@ -6,7 +6,6 @@ from pathlib import Path
 import av
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 import torch
@@ -28,6 +27,7 @@ def least_cosine(first, second):
 
 
 def run_onnx(path, **inputs):
+    onnxruntime = pytest.importorskip("onnxruntime")
     return onnxruntime.InferenceSession(path).run(None, inputs)[0]
 
 
@@ -61,6 +61,7 @@ def test_onnx_of_bands(tmp_path, dtype, divisor):
 
 @pytest.mark.parametrize("estimator", [MFETCH(6), CoCoNet(settings={"steps": 3}, verbose=False)])
 def test_onnx_of_tables_has_the_preprocessing_inside(tmp_path, estimator):
+    onnxruntime = pytest.importorskip("onnxruntime")
     generator, named = np.random.default_rng(0), make_views()[0]["rna"] + 1000
     views = {
         "rna": named,
@@ -81,6 +82,7 @@ def test_onnx_of_tables_has_the_preprocessing_inside(tmp_path, estimator):
 
 
 def test_any_view_name_gives_a_valid_file(tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
     generator = np.random.default_rng(0)
     names = ["embedding", "embedding_", "matmul", "views.0.mean", "tables_0", "val_0", "a b/é", "nul\0"]
     views = {name: generator.normal(size=(30, 3)).astype(np.float32) for name in names}

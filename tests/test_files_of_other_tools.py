@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from made import make_molecules, make_pictures, picture_array
-from manyview import MFETCH, CoCoNet, InputError, data, load
+from manyview import MFETCH, CoCoNet, InputError, InputWarning, data, load
 
 
 @pytest.mark.parametrize("tool", ["featureCounts", "Salmon", "GEO series", "NCBI counts", "dropped"])
@@ -72,9 +72,8 @@ def test_a_pubchem_assay_keeps_its_substance_ids(tmp_path):
     assert len(model.transform(file)) == 9
 
 
-def test_a_repeated_sample_is_cross_validated_once():
+def test_repeats_of_a_sample_do_not_raise_its_score():
     pictures, labels = picture_array(40), np.random.default_rng(0).choice(["a", "b"], 40)
-    model = CoCoNet(epochs=0).fit(pictures)
-    assert model.evaluate(np.tile(pictures, (3, 1, 1, 1)), np.tile(labels, 3)) == pytest.approx(
-        model.evaluate(pictures, labels)
-    )
+    with pytest.warns(InputWarning, match="120 samples, such as"):
+        scores = CoCoNet(epochs=0).fit(pictures).evaluate(np.tile(pictures, (3, 1, 1, 1)), np.tile(labels, 3))
+    assert max(scores["knn_accuracy"], scores["linear_accuracy"], scores["roc_auc"]) < 0.7

@@ -17,7 +17,12 @@ from manyview.runs import folder
 @pytest.mark.parametrize("name", DATA)
 def test_a_kept_run_gives_what_it_gave(monkeypatch, version, name):
     monkeypatch.chdir(KEPT / version)
-    model = load(f"runs/{name}")
+    try:
+        model = load(f"runs/{name}")
+    except InputError as error:
+        if "pip install rdkit" not in str(error):
+            raise
+        pytest.skip("this RDKit computes other features, so the run is rightly refused")
     # Decoders round a little differently from one processor to another.
     assert_same_embedding(model.transform(DATA[name]), np.load(f"runs/{name}.npy"), 0.05 if name == "video" else 1e-3)
     assert len(model.history_) and model.model_.training_state

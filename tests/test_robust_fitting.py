@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -96,6 +95,7 @@ def test_a_rare_type_stays_apart():
 
 
 def test_new_samples_are_screened_alike_in_any_batch_after_loading_and_in_onnx(study, tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
     views, _ = study
     model = MFETCH(4).fit(views)
     new = {name: view[:12].astype(np.float32) for name, view in views.items()}

@@ -2,8 +2,6 @@
 
 import re
 
-import anndata
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -288,6 +286,7 @@ def test_excel_parquet_and_npy(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_mudata_in_memory_and_on_disk(tmp_path, mudata):
+    anndata = pytest.importorskip("anndata")
     drugs = anndata.AnnData(DRUGS[::-1])
     drugs.X = sparse.csr_matrix(drugs.X)
     both = mudata.MuData({"rna": anndata.AnnData(RNA), "drugs": drugs})
@@ -336,6 +335,7 @@ def test_matlab_zeros_that_a_marker_calls_missing_are_missing(tmp_path):
 
 
 def test_matlab_version_7_3(tmp_path):
+    h5py = pytest.importorskip("h5py")
     path, compressed = tmp_path / "study.mat", sparse.csc_array(B)
     with h5py.File(path, "w", userblock_size=512) as file:
         first, second = file.create_dataset("#refs#/a", data=A.T), file.create_group("#refs#/b")

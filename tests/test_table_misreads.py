@@ -4,8 +4,6 @@ import re
 import struct
 import zipfile
 
-import anndata
-import h5py
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -319,6 +317,7 @@ def element(kind, content):
 
 @pytest.mark.parametrize("version", ["7", "7.3"])
 def test_a_matlab_object_is_named_and_the_views_are_read(tmp_path, version):
+    h5py = pytest.importorskip("h5py")
     reference = np.array([0xDD000000, 2, 1, 1, 1, 1], "<u4")  # all that the variable holds of a string or categorical
     if version == "7":
         scipy.io.savemat("study.mat", {name: view.to_numpy() for name, view in VIEWS.items()})
@@ -339,6 +338,7 @@ def test_a_matlab_object_is_named_and_the_views_are_read(tmp_path, version):
 
 
 def test_mudata_that_is_backed_or_lacks_a_matrix(mudata):
+    anndata = pytest.importorskip("anndata")
     rna, drugs = anndata.AnnData(RNA), anndata.AnnData(DRUGS)
     rna.X = sparse.csr_matrix(rna.X)
     mudata.MuData({"rna": rna, "drugs": drugs}).write("both.h5mu")
@@ -353,6 +353,8 @@ def test_mudata_that_is_backed_or_lacks_a_matrix(mudata):
 
 
 def test_a_mudata_file_from_r_whose_assays_name_the_samples_in_their_own_ways():
+    anndata = pytest.importorskip("anndata")
+    h5py = pytest.importorskip("h5py")
     with h5py.File("study.h5mu", "w") as file:
         kinds = pd.Categorical(LABELS.mask(SHUFFLE == 0))
         obs = pd.DataFrame({"kind": kinds, "age": pd.array([None, *range(59)])}, RNA.index)
@@ -369,3 +371,10 @@ def test_a_mudata_file_from_r_whose_assays_name_the_samples_in_their_own_ways():
     assert list(samples.labels) == [None if SHUFFLE[row] == 0 else LABELS.iloc[row] for row in SHUFFLE]
     for name, view in VIEWS.items():
         np.testing.assert_allclose(values(samples, name), view.iloc[SHUFFLE], rtol=1e-6)
+
+
+def test_an_id_that_spells_a_gap_stays_an_id(tmp_path):
+    ids = ["NA", "NULL", *RNA.index[2:]]
+    for name, view in (("rna", RNA), ("drugs", DRUGS)):
+        view.set_axis(pd.Index(ids, name="id")).to_csv(tmp_path / f"{name}.csv")
+    assert MFETCH(2).fit(files := [tmp_path / "rna.csv", tmp_path / "drugs.csv"]).embed(files).index.tolist() == ids

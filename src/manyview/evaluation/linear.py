@@ -34,7 +34,7 @@ def ridge_path(train: np.ndarray, targets: np.ndarray, rest: np.ndarray) -> Iter
     predictions = np.empty((len(PENALTIES), len(rest), targets.shape[1]))
     patterns, pattern_of = np.unique(~np.isnan(targets), axis=1, return_inverse=True)
     for number, known in enumerate(patterns.T):
-        tasks, mean = pattern_of == number, train[known].mean(0)
+        tasks, mean = pattern_of.ravel() == number, train[known].mean(0)
         features, values = train[known] - mean, targets[known][:, tasks]
         energies, axes = np.linalg.eigh(features.T @ features)
         moments, turned = axes.T @ (features.T @ values), (rest - mean) @ axes

@@ -92,7 +92,9 @@ def read_embedding(path: str | Path) -> pd.DataFrame:
             raise InputError(f"{path}: its columns are not id, z0, z1, ..., as `embed` writes them. Embed it anew.")
         tagged = TAGGED.fullmatch("".join(first.z0))
         file.seek(0)
-        frame = pd.read_csv(file, converters={"id": lambda text: text[bool(text[:1] == "'" and FORMULA.match(text)) :]})
+        unescaped = {"id": lambda text: text[bool(text[:1] == "'" and FORMULA.match(text)) :]}
+        gaps = {name: ["", "NA", "NaN", "nan"] for name in first.columns[1:]}  # and none among the ids
+        frame = pd.read_csv(file, converters=unescaped, keep_default_na=False, na_values=gaps)
         frame = frame.set_index("id").astype(np.float32)
         if len(incomplete := frame.index[~np.isfinite(frame).all(axis=1)]):
             raise InputError(f"{path}: the rows {examples(incomplete)} lack numbers. Remove them, or embed it anew.")

@@ -20,7 +20,7 @@ from manyview.data.tables.inputs.id_columns import telling_positions
 from manyview.data.tables.inputs.limits import check_size
 from manyview.data.tables.inputs.table import Table, names
 from manyview.data.tables.inputs.vocabulary import ID_COLUMN, MISSING
-from manyview.data.tables.inputs.wide import read_wide
+from manyview.data.tables.inputs.wide import read_wide, text_options
 
 BYTES_PER_CELL = 14  # at least: a float64 in the frame and one in the matrix, if cells are as long as at the top
 WIDE_HEAD_LINES, WIDE_LINE_CHARACTERS = 16, 20_000  # fewer such lines show the layout as well
@@ -124,7 +124,7 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
     )
     frame = read_wide(body, layout, textual, parse) if is_wide and is_plain else None
     if frame is None:
-        frame = parse(body(), usecols=range(layout.width), converters=dict.fromkeys(textual, str.strip))
+        frame = parse(body(), usecols=range(layout.width), **text_options(range(layout.width), textual))
     return _without_margins(Table(name, origin, frame, None, names(header) if header else None, True, decimal))
 
 

@@ -3,12 +3,14 @@
 import io
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from manyview.data.tables.inputs.id_columns import EDGE
 from manyview.data.tables.inputs.layout import Layout
+from manyview.data.tables.inputs.vocabulary import MISSING
 
 CELLS_AT_ONCE = 2**18
 EXACT_BELOW = 2**53  # larger whole numbers, which may be codes, do not survive as floats
@@ -38,8 +40,17 @@ def read_wide(
             return None
         matrix[len(edges) - len(batch) : len(edges), EDGE:-EDGE] = numbers.reshape(len(batch), len(inner))
     outer = [*range(inner.start), *range(inner.stop, layout.width)]
-    ends = parse(io.StringIO("".join(edges)), names=outer, converters=dict.fromkeys(textual, str.strip))
+    ends = parse(io.StringIO("".join(edges)), names=outer, **text_options(outer, textual))
     return _filled_in(matrix, ends)
+
+
+def text_options(columns: Iterable[int], textual: Collection[int]) -> dict[str, Any]:
+    """Return the options of `read_csv` that keep the `textual` columns as they are, and find the gaps in the others.
+
+    Gaps are named for each column, since pandas 3.1 would otherwise take an id such as NA for one.
+    """
+    gaps = {column: MISSING for column in columns if column not in textual}
+    return {"converters": dict.fromkeys(textual, str.strip), "na_values": gaps}
 
 
 def _rows(lines: Iterable[str], layout: Layout) -> Iterator[str]:
