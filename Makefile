@@ -45,7 +45,7 @@ $(BIN)/uv: | $(BIN)/pip
 # The newest Python, without the libraries that have no build for it. The tests that need them are skipped.
 .venv-newest/.installed: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python 3.15 $(@D)
-	printf '%s\n' h5py anndata mudata mofapy2 onnxruntime > $(@D)/unavailable.txt
+	printf '%s\n' h5py anndata mudata mofapy2 kornia onnxruntime > $(@D)/unavailable.txt
 	$(BIN)/uv pip install --quiet --python $(@D) --excludes $(@D)/unavailable.txt --editable ".[dev]"
 	touch $@
 

@@ -28,11 +28,11 @@ def checksums(samples: "Tables") -> np.ndarray:
     """Implement `Samples.checksums`: one of the whole sample, and one of each view whose values tell samples apart."""
     whole, parts = np.zeros(len(samples.ids), np.int64), []
     for name, table in samples.tables.items():
-        own = np.append(_row_checksums(table.values), 0)[samples.rows[name]]  # the last serves the row number -1
+        own = np.pad(_row_checksums(table.values), (0, 1))[samples.rows[name]]  # the last serves the row number -1
         whole += own
         if _chance_of_equal_rows(table.values) * len(own) < 1e-4:
             # Rows that are nearly all zeros, or that stand in for a missing view, are equal by chance all the same.
-            filled = np.append(_filled_cells(table.values), 0)[samples.rows[name]]
+            filled = np.pad(_filled_cells(table.values), (0, 1))[samples.rows[name]]
             _, numbers, counts = np.unique(own, return_inverse=True, return_counts=True)
             parts.append(own * ((filled >= min(FEWEST_FILLED, table.shape[1])) & (counts[numbers] <= MOST_COPIES)))
     return np.column_stack([whole * _is_distinctive(samples), *parts])
