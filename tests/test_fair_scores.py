@@ -138,7 +138,7 @@ def test_no_group_lies_in_two_parts_of_a_fold(seed, count):
 CODINGS = {
     "as it is": lambda codes: {"copy": codes},
     "recoded, with missing values": lambda codes: {"copy": np.where(np.arange(90) % 7, 5 - 2.5 * codes**2, np.nan)},
-    "with corrections and codes": lambda codes: {"copy": np.r_[-999, 2 - codes[1], codes[2:]]},
+    "with codes": lambda codes: {"copy": np.r_[-999, -999, codes[2:]]},
     "one-hot": lambda codes: {f"copy{n}": codes == n for n in (1, 2)},
 }
 
@@ -337,3 +337,11 @@ def test_molecules_take_their_groups_from_their_file(cli):
     scores = cli("evaluate", "run", "m.csv", "--group", "lab", "--split", "random", "--json").json
     assert scores["rmse"] < scores["rmse_of_mean"]
     assert any("8 declared groups" in finding for finding in scores["findings"])
+
+
+def test_a_copy_with_one_correction_is_refused_and_a_strong_marker_is_not():
+    views, labels = make_views(200)[0], np.random.default_rng(0).integers(2, size=200)
+    corrected, marker = ({**views, "drugs": views["drugs"].assign(flag=labels ^ (np.arange(200) < n))} for n in (1, 5))
+    with pytest.raises(InputError, match="column 'flag'"):
+        MFETCH(4, epochs=0).fit(corrected).evaluate(corrected, labels)
+    assert "roc_auc" in MFETCH(4, epochs=0).fit(marker).evaluate(marker, labels)

@@ -15,6 +15,7 @@ COMPARED_ROWS, COMPARED_COLUMNS = 512, 2048  # with the labels, at a time
 MANY_AMOUNTS = 20  # with fewer, a strong feature may be in their order without being a copy of them
 LEAST_EVIDENCE = 7.0  # in nats, beyond what trying so many columns explains
 NEAR_COPY = 0.97  # the share of rows that agree in a copy with a few corrections or missing-value codes
+MOST_SWAPPED = 0.01  # of the rows, with another class's value; with more, the column may just be a strong marker
 
 
 def feature_like(samples: "Tables", labels: np.ndarray, are_amounts: bool) -> str | None:
@@ -82,8 +83,9 @@ def _near_classes(block: np.ndarray, sizes: np.ndarray, needed: float) -> int | 
         np.add.at(table, (classes[rows], numbers), 1)
         agreeing, wrong = table.max(1), rows.sum() - table.max(1).sum()
         is_one_to_one = len(set(table.argmax(1))) == len(sizes) and (agreeing > 0.8 * table.sum(1)).all()
-        is_near = is_one_to_one and wrong <= (1 - NEAR_COPY) * rows.sum() and rows.mean() > 0.5
-        if is_near and _evidence(agreeing, False) > needed + wrong * np.log(len(block)):
+        swapped = table[:, np.unique(table.argmax(1))].sum() - agreeing.sum()
+        is_near = wrong <= (1 - NEAR_COPY) * rows.sum() and swapped <= MOST_SWAPPED * rows.sum() and rows.mean() > 0.5
+        if is_one_to_one and is_near and _evidence(agreeing, False) > needed + wrong * np.log(len(block)):
             return column
     return None
 

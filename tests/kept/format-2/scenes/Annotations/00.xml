@@ -1,0 +1,1 @@
+<annotation><size><width>96</width><height>64</height></size><object><name>square</name><bndbox><xmin>4</xmin><ymin>21</ymin><xmax>25</xmax><ymax>42</ymax></bndbox></object></annotation>

@@ -1,0 +1,1 @@
+<annotation><size><width>96</width><height>64</height></size></annotation>

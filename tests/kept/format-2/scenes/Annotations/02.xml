@@ -1,0 +1,1 @@
+<annotation><size><width>96</width><height>64</height></size><object><name>square</name><bndbox><xmin>58</xmin><ymin>19</ymin><xmax>87</xmax><ymax>48</ymax></bndbox></object></annotation>
