@@ -1,5 +1,6 @@
 """Molecules and other graphs: features, augmentation, the network, and the embedding."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,6 +50,7 @@ def test_features_equal_ogbs():
     assert bonds.tolist() == [bond_to_feature_vector(bond) for one in molecules for bond in one.GetBonds()]
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="PyTorch Geometric 2.8 cannot build its layers there")
 def test_message_passing_equals_pytorch_geometrics():
     graphs, network = graph_batch(ODD), MessagePassing(174, 13, 16, depth=2, expansion=2).eval()
     states = network.nodes(graphs.nodes)

@@ -145,7 +145,7 @@ def test_a_run_is_refused_by_an_rdkit_with_other_fingerprints_or_atoms(run, monk
     monkeypatch.setattr(
         chemistry.rdFingerprintGenerator,
         "GetMorganGenerator",
-        lambda **given: generator(includeChirality=True, **given),
+        lambda *sizes, **given: generator(*sizes, **given | {"includeChirality": True}),
     )
     monkeypatch.setattr(chemistry, "ATOM_FEATURES", (*chemistry.ATOM_FEATURES[:-1], (lambda atom: 0, (0, 1))))
     with pytest.raises(InputError, match="'fingerprint', 'atom features' differently"):

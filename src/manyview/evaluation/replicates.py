@@ -5,14 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from sklearn.neighbors import NearestNeighbors
 
 # The distance to a sample's farthest replicate is at most these shares of that to the nearest other sample. A set of
 # many must be much tighter than a set of few, or it is taken for a real cluster.
 FEW_REPLICATES, GREATEST_RATIO = 12, 0.7
 MOST_REPLICATES, GREATEST_RATIO_OF_MANY = 50, 0.25
 FALSE_DISCOVERY_RATE = 0.02
-EXACT_UP_TO, BLOCK, TREES = 4096, 768, 3  # more samples are searched in the leaves of random projection trees
+EXACT_UP_TO, BLOCK, TREES = 2048, 768, 3  # more samples are searched in the leaves of random projection trees
 
 
 def replicate_links(profiles: np.ndarray) -> np.ndarray:
@@ -44,9 +43,9 @@ def _links_within(points: np.ndarray) -> np.ndarray:
     if (most := min(MOST_REPLICATES, count // 4) - 1) < 1:
         return np.zeros((2, 0), int)
     reach = min(2 * FEW_REPLICATES, count - 1)
-    distances, neighbours = (
-        NearestNeighbors(n_neighbors=max(reach, most + 1), algorithm="brute").fit(points).kneighbors()
-    )
+    squares = _squared_distances(points)
+    nearest = np.sort(squares)[:, : max(reach, most + 1)]
+    distances = np.sqrt(nearest.clip(0), dtype=float)
     # Below this, distances between equal rows differ only by rounding.
     distances = distances.clip(1e-3 * np.median(distances[:, -1]) + 1e-30)
     growth = np.median(np.log(distances[:, reach - 1] / distances[:, reach // 2 - 1]))
@@ -58,10 +57,20 @@ def _links_within(points: np.ndarray) -> np.ndarray:
     p_values, sizes = min(most, FEW_REPLICATES) * chances.min(1), chances.argmin(1) + 1
     ordered = np.sort(p_values)
     threshold = ordered[ordered <= FALSE_DISCOVERY_RATE * np.arange(1, count + 1) / count].max(initial=-1)
-    rows, places = np.nonzero((np.arange(most) < sizes[:, None]) & (p_values <= threshold)[:, None])
-    partners = neighbours[rows, places]
-    is_mutual = np.isin(rows * count + partners, partners * count + rows)
-    return np.stack([rows, partners])[:, is_mutual]
+    rows = np.flatnonzero(p_values <= threshold)
+    is_near = squares[np.ix_(rows, rows)] <= nearest[rows, sizes[rows] - 1, None]
+    return rows[np.stack(np.nonzero(is_near & is_near.T))]
+
+
+def _squared_distances(points: np.ndarray) -> np.ndarray:
+    """Return those between all rows, with infinity for a row's own."""
+    centred = points - points.mean(0, dtype=float)  # in single precision, close rows would lose their distance
+    squares, lengths = centred @ centred.T, np.square(centred).sum(1)
+    squares *= -2
+    squares += lengths
+    squares += lengths[:, None]
+    np.fill_diagonal(squares, np.inf)
+    return squares.astype(np.float32)
 
 
 def links_between_equal(keys: np.ndarray) -> np.ndarray:

@@ -41,9 +41,11 @@ class Roster:
     def of(cls, samples: Samples, taught: np.ndarray | None = None) -> Self:
         """Record these samples. `taught` holds the positions of those whose labels are learned."""
         summaries, count = samples.summaries(), len(samples.ids)
-        ranks = np.ceil(LEVELS * _ranks(summaries.reshape(count, -1))).reshape(summaries.shape)
+        ranks = np.zeros(summaries.shape, np.uint8)
+        for view, number in np.ndindex(summaries.shape[1:]):
+            ranks[:, view, number] = _levels(summaries[:, view, number])
         is_taught = np.isin(np.arange(count), [] if taught is None else taught)
-        return cls(samples.checksums(), _hashed_ids(samples), np.nan_to_num(ranks).astype(np.uint8), is_taught)
+        return cls(samples.checksums(), _hashed_ids(samples), ranks, is_taught)
 
     @classmethod
     def all_in(cls, state: Mapping[str, torch.Tensor]) -> list[Self]:
@@ -81,9 +83,16 @@ def _hashed_ids(samples: Samples) -> np.ndarray:
     )
 
 
+def _levels(values: np.ndarray) -> np.ndarray:
+    """Return each value's rank from 1 to 255, or 0 for NaN."""
+    known = np.sort(values[~np.isnan(values)])
+    edges = known[np.arange(1, LEVELS) * len(known) // LEVELS] if len(known) else known
+    return np.where(np.isnan(values), 0, 1 + edges.searchsorted(values))
+
+
 def _ranks(columns: np.ndarray) -> np.ndarray:
-    """Return each value's rank within its column as a fraction, with NaN for NaN."""
-    return pd.DataFrame(columns).rank(pct=True).to_numpy()
+    """Return each value's rank within its column, which equal values share."""
+    return pd.DataFrame(columns).rank().to_numpy()
 
 
 def _are_ranked_alike(first: np.ndarray, second: np.ndarray) -> bool:

@@ -175,8 +175,10 @@ def _dense_cells_beyond(values: np.ndarray, low: np.ndarray, high: np.ndarray) -
 
 def _is_code(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Compare in single precision, so that a code is the same in files of either."""
+    found = np.abs(values, dtype=np.result_type(values, np.float32)) >= 0.99 * np.abs(codes).min(initial=np.inf)
     with np.errstate(over="ignore"):
-        return np.isin(values.astype(np.float32), codes.astype(np.float32)) & np.isfinite(values)
+        found[found] = np.isin(values[found].astype(np.float32), codes.astype(np.float32)) & np.isfinite(values[found])
+    return found
 
 
 def _fences(sample: Matrix, ignored: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
