@@ -9,10 +9,10 @@ import numpy as np
 
 from common import machine
 from manyview import data
+from manyview.analysis.protocol import Protocol
 from manyview.core.samples import Samples
 from manyview.runs.fitting import fit
 from manyview.runs.model import Model
-from manyview.runs.protocol import Protocol
 from manyview.runs.recipe import Recipe
 from manyview.transfer import finetuning, predicting
 

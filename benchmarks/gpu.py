@@ -12,10 +12,10 @@ from common import machine, timed
 from manyview import MFETCH, data
 from manyview.core.contracts import Job
 from manyview.core.hardware import autocast
+from manyview.nn.training.trainer import Trainer
 from manyview.runs.building import Setup
 from manyview.runs.fitting import fit
 from manyview.runs.recipe import Recipe
-from manyview.training.trainer import Trainer
 
 CUDA = torch.device("cuda")
 
@@ -99,7 +99,7 @@ def ablation(folder: Path) -> None:
 
 def molecules(folder: Path) -> None:
     import molecules_quality
-    from manyview.runs.protocol import Protocol
+    from manyview.analysis.protocol import Protocol
 
     for name, label in molecules_quality.LABELS.items():
         recipe = Recipe.resolve("graphs", settings={"label_column": label})

@@ -10,10 +10,10 @@ from sklearn.decomposition import PCA
 
 from common import machine, timed
 from manyview import CoCoNet, data
+from manyview.analysis.protocol import Protocol
+from manyview.analysis.scoring import label_scores
 from manyview.data.images.settings import Settings
 from manyview.runs.labels import with_labels
-from manyview.runs.protocol import Protocol
-from manyview.runs.scoring import label_scores
 
 
 def grey(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -13,9 +13,9 @@ from manyview.core.contracts import Job
 from manyview.data.images.augment import crop, jitter_colours
 from manyview.data.images.reading import Images
 from manyview.data.images.views import VIEWS
+from manyview.nn.training.trainer import Trainer
 from manyview.runs.building import build_trainer
 from manyview.runs.recipe import Recipe
-from manyview.training.trainer import Trainer
 
 
 def trainer_on_noise(recipe: Recipe, count: int, size: int) -> Trainer:

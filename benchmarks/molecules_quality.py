@@ -10,14 +10,14 @@ from sklearn.decomposition import PCA
 
 from common import machine, spread, timed
 from manyview import data
+from manyview.analysis.protocol import Protocol
+from manyview.analysis.scoring import label_scores
 from manyview.core.parallel import in_chunks
 from manyview.data.graphs import chemistry, descriptors
 from manyview.data.graphs.reading import Graphs
 from manyview.evaluation.splits import by_group
 from manyview.runs.fitting import fit
-from manyview.runs.protocol import Protocol
 from manyview.runs.recipe import Recipe
-from manyview.runs.scoring import label_scores
 
 LABELS = {
     "esol": "measured log solubility in mols per litre",

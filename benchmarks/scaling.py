@@ -11,10 +11,10 @@ from manyview.core.contracts import Job
 from manyview.core.hardware import autocast
 from manyview.core.layers import batch_norms
 from manyview.data.images.reading import Images
+from manyview.nn.training.loop import History, seconds_per_step
 from manyview.runs import checkpoints
 from manyview.runs.building import Setup
 from manyview.runs.recipe import Recipe
-from manyview.training.loop import History, seconds_per_step
 
 
 def measure(images: Images, steps: int) -> None:

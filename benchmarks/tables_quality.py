@@ -65,7 +65,8 @@ def changed(choices: dict[str, Any]) -> Iterator[MFETCH]:
     with ExitStack() as constants:
         for key, value in choices.items():
             if not key.islower():
-                constants.enter_context(patch(f"manyview.data.tables.space.{key}", value))
+                package = "data.tables.space" if key.startswith("reduction") else "fusion"
+                constants.enter_context(patch(f"manyview.{package}.{key}", value))
         yield MFETCH(settings={key: value for key, value in choices.items() if key.islower()})
 
 

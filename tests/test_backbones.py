@@ -11,8 +11,8 @@ from torch.nn.functional import adaptive_avg_pool2d, interpolate
 from made import assert_same_embedding, picture_array
 from manyview import CoCoNet, load
 from manyview.core.contracts import Features, Layout
-from manyview.encoders import timm as backbones
-from manyview.terms import detector
+from manyview.nn.encoders import timm as backbones
+from manyview.nn.terms import detector
 
 PICTURES = picture_array(6, 48)
 SWIN, MAXVIT, VIT = "swin_tiny_patch4_window7_224", "maxvit_pico_rw_256", "vit_tiny_patch16_224"

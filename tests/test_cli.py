@@ -1,3 +1,4 @@
+import doctest
 import json
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import manyview
 from manyview import MFETCH, load, recipes
 
 
@@ -170,3 +172,19 @@ def test_ids_stay_text_in_a_spreadsheet(cli, study):
     cli("fit", "rna.csv", "drugs.csv", "--out", "run")
     assert "as a formula" in cli("embed", "run", "rna.csv", "--out", "z.csv").err
     assert pd.read_csv("z.csv", dtype=str).id[:4].tolist() == ["'=1+1", "007", 'a,"b"', "-5"]
+
+
+@pytest.mark.parametrize("kind", ["tables", "images", "graphs"])
+def test_fit_in_python_gives_the_run_of_the_command(cli, data_of, kind):
+    cli("fit", *data_of(kind), "--out", "run", "--seed", 3, "--set", "steps=2")
+    model = manyview.fit(data_of(kind), random_state=3, settings={"steps": 2}, out="other")
+    assert type(model) is type(load("run"))
+    np.testing.assert_array_equal(model.transform(data_of(kind)), load("run").transform(data_of(kind)))
+    assert (
+        "had already finished"
+        in cli("fit", *data_of(kind), "--out", "other", "--seed", 3, "--set", "steps=2", "--resume").out
+    )
+
+
+def test_the_example_of_fit_runs():
+    assert doctest.testmod(sys.modules[manyview.fit.__module__]) == (0, 4)

@@ -9,6 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from manyview import InputError, InputWarning
+from manyview.analysis import scoring
+from manyview.analysis.protocol import Protocol
 from manyview.core.samples import Samples
 from manyview.evaluation.linear import PENALTIES, logistic_path, principal, ridge_path
 from manyview.evaluation.probes import linear_probe
@@ -17,9 +19,7 @@ from manyview.evaluation.softmax import Problem, by_minibatches, in_one_batch
 from manyview.evaluation.splits import Split, by_group
 from manyview.evaluation.targets import task_of
 from manyview.evaluation.task_scores import regression_scores, roc_auc
-from manyview.runs import scoring
 from manyview.runs.labels import with_labels
-from manyview.runs.protocol import Protocol
 
 
 def label_scores(*sets):

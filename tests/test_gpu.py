@@ -30,7 +30,7 @@ def test_replayed_steps_equal_ordinary_ones_and_never_wait(kind, method, monkeyp
         torch.cuda.set_sync_debug_mode("error" if number > 2 else "default")
         values = replayed.step(number)[0]
         torch.cuda.set_sync_debug_mode("default")
-    monkeypatch.setattr("manyview.training.replay.EAGER_STEPS", 6)
+    monkeypatch.setattr("manyview.nn.training.replay.EAGER_STEPS", 6)
     assert_close(values, [ordinary.step(number)[0] for number in range(6)][-1], rtol=1e-2, atol=1e-3)
 
 

@@ -6,10 +6,10 @@ from skimage.color import rgb2lab
 
 from made import assert_same_embedding, make_pictures, picture_array
 from manyview import CoCoNet, InputError, InputWarning, data, load
-from manyview.data._folders import folder_labels
 from manyview.data.images.augment import crop, jitter_colours
 from manyview.data.images.colour import chroma, lightness
 from manyview.data.images.settings import Settings
+from manyview.io.folders import folder_labels
 
 
 def augment(images, side, settings, generator):

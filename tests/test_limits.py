@@ -84,5 +84,5 @@ def test_a_gzipped_table_counts_at_its_unpacked_size(cli, study_files, monkeypat
     (tmp_path / "rows.csv.gz").write_bytes(gzip.compress(b"a,b,c,d\n" + b"1,2,3,4\n" * 2_000_000))
     monkeypatch.setattr(memory, "free_memory", lambda device=None: 1e8)
     assert "reading it needs" in cli("fit", "rows.csv.gz", study_files[1], "--out", "run", code=2).err
-    monkeypatch.setattr("manyview.data.tables.inputs.limits.MOST_ROWS", 100_000)
+    monkeypatch.setattr("manyview.io.tables.limits.MOST_ROWS", 100_000)
     assert "100,000 rows" in cli("fit", "rows.csv.gz", study_files[1], "--out", "run", code=2).err

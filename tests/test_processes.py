@@ -65,7 +65,7 @@ def test_two_processes_take_the_steps_of_one_for_every_term(tmp_path, subtests):
             assert torch.equal(first["state"], second["state"])
     recipes = [Recipe.resolve(kind, method) for kind, method, _ in shared_steps.CASES.values() if kind != "scenes"]
     used = {name for recipe in recipes for name, term in recipe.terms.items() if term.weight}
-    assert used | {"detector"} == set(plugins("manyview.terms"))
+    assert used | {"detector"} == set(plugins("manyview.nn.terms"))
 
 
 def test_a_killed_worker_is_restarted_and_resumes(cli, study, study_files):

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from made import make_pictures, make_views
 from manyview import MFETCH, CoCoNet, InputError, compare, plots
-from manyview.report import analysis as analysing
+from manyview.analysis.report import analysis as analysing
 
 TRAP = "<img src=x onerror=document.title='ran'>$\\frac$ {{7*7}} @x 猫"
 

@@ -15,8 +15,8 @@ import pytest
 
 from manyview import MFETCH, InputError, load
 from manyview.core.files import handling
+from manyview.nn.training.trainer import Trainer
 from manyview.runs import checkpoints, fitting, folder
-from manyview.training.trainer import Trainer
 
 SMALL = {
     "tables": ["--recipe", "paper"],

@@ -11,8 +11,8 @@ from scipy.io import savemat
 
 from made import make_molecules, make_pictures, make_scenes, make_views, moving_frames, write_clip, write_voc
 from manyview import MFETCH, PCA, InputWarning, compare, plots, reproduce
+from manyview.analysis.controls import Baseline
 from manyview.runs import fitting
-from manyview.runs.controls import Baseline
 from manyview.runs.model import read_samples
 from manyview.runs.recipe import Recipe
 from manyview.studies import comparing, reproducing

@@ -12,11 +12,11 @@ from scipy import sparse
 
 from made import make_views
 from manyview import MFETCH, InputError, data, load
-from manyview.data.tables.inputs import delimited
-from manyview.data.tables.inputs.delimited import WIDEST_IN_PARTS, read_text
-from manyview.data.tables.inputs.table import dense_frame, names
-from manyview.data.tables.inputs.wide import read_wide
 from manyview.data.tables.settings import Settings
+from manyview.io.tables import delimited
+from manyview.io.tables.delimited import WIDEST_IN_PARTS, read_text
+from manyview.io.tables.table import dense_frame, names
+from manyview.io.tables.wide import read_wide
 
 pytestmark = pytest.mark.filterwarnings("ignore::manyview.InputWarning")
 VIEWS, LABELS = make_views(15, (4, 3))
@@ -263,8 +263,8 @@ def test_wide_files_are_read_as_others_are(tmp_path_factory, changes, blanks, se
 
     expected = outcome()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("manyview.data.tables.inputs.delimited.WIDEST_IN_PARTS", 9)
-        patch.setattr("manyview.data.tables.inputs.wide.CELLS_AT_ONCE", at_once)
+        patch.setattr("manyview.io.tables.delimited.WIDEST_IN_PARTS", 9)
+        patch.setattr("manyview.io.tables.wide.CELLS_AT_ONCE", at_once)
         assert outcome() == expected
 
 

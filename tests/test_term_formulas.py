@@ -17,7 +17,7 @@ ROWS, PICTURES = random(VIEWS, SIZE, 5, seed=5), random(VIEWS, SIZE, 1, 8, 8, se
 
 
 def term_of(name, inputs=ROWS, low=(2,), paired=False, classes=None, ragged=(), **settings):
-    module = plugin("manyview.terms", name, "term")
+    module = plugin("manyview.nn.terms", name, "term")
     settings |= {"temperature": T} if "temperature" in module.Settings.__struct_fields__ else {}
     layout = Layout(SIZE, [inputs.shape[2:]] * VIEWS, [low] * VIEWS, WIDTH, paired, classes, ragged=ragged)
     with seeded(0):

@@ -16,9 +16,9 @@ from manyview import MFETCH, CoCoNet, InputWarning, Term, finetune, load, regist
 from manyview.core.errors import note
 from manyview.core.hardware import exact_convolutions
 from manyview.core.parallel import in_chunks
+from manyview.core.products import one_blas_thread
 from manyview.core.randomness import seeded
 from manyview.core.threads import ignoring
-from manyview.data.tables.space.products import one_blas_thread
 from manyview.runs import recipe
 from trainers import every_recipe, trainer_on
 

@@ -20,7 +20,7 @@ from manyview.data.images.augment import Windows
 from manyview.data.scenes.settings import Settings
 from manyview.data.scenes.views import cut_boxes
 from manyview.evaluation.boxes import CORNERS, mean_average_precision
-from manyview.terms.supervised import bilinear
+from manyview.nn.terms.supervised import bilinear
 from shared_steps import trainer_for
 
 SMALL = {"channels": [16, 32, 32], "steps": 5}

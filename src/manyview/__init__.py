@@ -17,6 +17,7 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {
+    "fit": "estimators.fitting",
     "MFETCH": "estimators.mfetch",
     "CoCoNet": "estimators.coconet",
     **dict.fromkeys(("PCA", "CCA", "MCCA", "LPCCA", "ALPCCA", "GDMCCA", "KMSA"), "estimators.baselines"),
@@ -26,7 +27,7 @@ _HOMES = {
     "read_embedding": "runs.outputs",
     "register_term": "runs.recipe",
     **dict.fromkeys(("Term", "TermSettings"), "core.contracts"),
-    "TensorBoard": "training.tensorboard",
+    "TensorBoard": "nn.training.tensorboard",
     "main": "cli",
     "load": "estimators.loading",
     "InputError": "core.errors",

@@ -3,7 +3,7 @@
 `sweep` takes the table that `compare` returns.
 """
 
-from manyview.report.plots import (
+from manyview.analysis.report.plots import (
     agreement,
     class_features,
     confusion,

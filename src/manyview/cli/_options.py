@@ -47,8 +47,8 @@ def given(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def outcome(out: Path, claim: Any) -> str:
-    return f"{out} had already finished" if claim.is_finished else f"Saved {out}"
+def outcome(out: Path, was_finished: bool) -> str:
+    return f"{out} had already finished" if was_finished else f"Saved {out}"
 
 
 def names(text: str | None) -> list[str] | None:

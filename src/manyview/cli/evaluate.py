@@ -28,9 +28,10 @@ def evaluate(
 
     A fine-tuned run is scored by its own predictions.
     """
-    from manyview.runs import scoring, storing
+    from manyview.analysis import scoring
+    from manyview.analysis.protocol import Protocol
+    from manyview.runs import storing
     from manyview.runs.labels import read_labelled
-    from manyview.runs.protocol import Protocol
     from manyview.transfer import finetuning, predicting
 
     model = storing.load(run, device, layer)

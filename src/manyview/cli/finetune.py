@@ -48,7 +48,8 @@ def finetune(
             samples = finetuning.read_for(start, recipe, data)
             attach_labels(samples, None, labels, columns.labels)
             model = finetuning.finetune(start, samples, recipe, seed, device, deadline, True, claim)
+        outcome = options.outcome(out, bool(claim and claim.is_finished))
         print(
-            f"{options.outcome(out, claim)}: {len(samples.taught()):,} labelled samples, {len(samples.class_names())} "
+            f"{outcome}: {len(samples.taught()):,} labelled samples, {len(samples.class_names())} "
             f"classes, {model.history.steps:,} steps, {time.perf_counter() - started:.1f} s."
         )

@@ -38,24 +38,21 @@ def fit(
     settings = options.parse_changes(changes) | columns.settings()
     settings |= options.given({"training.epochs": epochs, "data.views": options.names(views)})
 
-    from manyview import data as kinds
-    from manyview.runs import budget, claims, fitting
-    from manyview.runs.model import read_samples
-    from manyview.runs.recipe import Recipe
-    from manyview.training.tensorboard import TensorBoard
+    from manyview.nn.training.tensorboard import TensorBoard
+    from manyview.runs.fitting import NOT_CONVERGED
+    from manyview.runs.from_data import fit_data
 
-    deadline = budget.deadline_for(minutes, settings, started)
     if tensorboard and real_path(tensorboard).is_relative_to(real_path(out)):
         raise InputError(f"{tensorboard}: lies within the run's folder, which must stay empty. Log beside it.")
     callback = TensorBoard(tensorboard) if tensorboard else None
     with together(device):
-        resolved = Recipe.resolve(kinds.kind_of(data, settings), method, recipe, settings)
-        with claims.claimed(out, resolved, overwrite, resume, seed=seed, minutes=minutes) as claim:
-            samples = read_samples(resolved, data).without_listed_tests()
-            model = fitting.fit(samples, resolved, seed, device, deadline, True, callback=callback, claim=claim)
+        model, count, was_finished = fit_data(
+            data, method=method, recipe=recipe, settings=settings, seed=seed, minutes=minutes, started=started,
+            device=device, out=out, resume=resume, overwrite=overwrite, verbose=True, callback=callback,
+        )  # fmt: skip
         if model.history.converged is False:
-            note(fitting.NOT_CONVERGED)
+            note(NOT_CONVERGED)
         print(
-            f"{options.outcome(out, claim)}: {len(samples.ids):,} samples, views {', '.join(model.views.names)}, "
+            f"{options.outcome(out, was_finished)}: {count:,} samples, views {', '.join(model.views.names)}, "
             f"{model.history.steps:,} steps, {model.width:,} components, {time.perf_counter() - started:.1f} s."
         )

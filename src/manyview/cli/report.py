@@ -25,8 +25,8 @@ def report(
     columns: Columns,
 ) -> None:
     """Write one page that says how good the embedding is, with a map of the samples."""
+    from manyview.analysis.report.page import Report
     from manyview.core.errors import optional
-    from manyview.report.analysis import Analysis
     from manyview.runs import storing
     from manyview.runs.labels import read_labelled
     from manyview.runs.replacing import Output
@@ -36,6 +36,6 @@ def report(
     model = storing.load(run, device, layer)
     settings = columns.settings(labels)
     samples = read_labelled(model, data, None, settings, labels, columns.labels, group)[0]
-    analysis = Analysis(model, samples, task, split)
+    analysis = Report(model, samples, task, split)
     analysis.save(out, overwrite=overwrite)
     print(*analysis.verdict, f"Saved {out}.", sep="\n")

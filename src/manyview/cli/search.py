@@ -26,7 +26,7 @@ def search(
     columns: Columns,
 ) -> None:
     """List the samples nearest to a query. DATA may also be a file that `embed` wrote."""
-    from manyview.runs.searching import Searcher
+    from manyview.analysis.searching import Searcher
 
     @cache
     def model() -> Any:

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
-import torch
 
 from manyview.core.errors import InputError
 
@@ -14,14 +14,11 @@ ALWAYS_FITS = 2**26
 CGROUPS = Path("/sys/fs/cgroup")
 
 
-def free_memory(device: torch.device | None = None) -> float:
-    """In bytes, under any cap on this process or its container."""
+def free_memory(device: Any = None) -> float:
+    """In bytes, on a torch device or else in main memory, under any cap on this process or its container."""
     if device is not None and device.type == "cuda":
-        return (
-            torch.cuda.mem_get_info(device)[0]
-            + torch.cuda.memory_reserved(device)
-            - torch.cuda.memory_allocated(device)
-        )
+        cuda = sys.modules["torch"].cuda  # a caller with a device has imported torch, and readers of files need not
+        return cuda.mem_get_info(device)[0] + cuda.memory_reserved(device) - cuda.memory_allocated(device)
     # macOS makes swap and compresses as it needs to, so what it calls available says little.
     memory = psutil.virtual_memory()
     free = memory.total if sys.platform == "darwin" else memory.available
@@ -45,7 +42,7 @@ def _room_under_caps() -> Iterator[float]:
                     yield int((CGROUPS / controller / f".{folder}" / str(name)).read_text()) - (used.rss - used.shared)
 
 
-def require_memory(needed: float, job: str, remedy: str, device: torch.device | None = None) -> None:
+def require_memory(needed: float, job: str, remedy: str, device: Any = None) -> None:
     """`needed` is a low estimate, in bytes, so that no job that could fit is refused."""
     if needed > ALWAYS_FITS and needed > (free := free_memory(device)):
         where = " on the GPU" if device is not None and device.type == "cuda" else ""

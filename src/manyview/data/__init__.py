@@ -10,10 +10,10 @@ import pandas as pd
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples
 from manyview.core.settings import plugin, plugins
-from manyview.data._folders import stamps
 from manyview.data._kind import Evidence, Kind
-from manyview.data._opening import parquet
-from manyview.data._paths import as_paths
+from manyview.io.folders import stamps
+from manyview.io.opening import parquet
+from manyview.io.paths import as_paths
 
 __all__ = [
     "Evidence",
@@ -65,14 +65,14 @@ def read(kind: str, data: Any, settings: Any, schema: Any = None) -> Samples:
 
 def as_labels(values: Iterable[Any]) -> np.ndarray:
     """Labels as text, with None for a missing one."""
-    from manyview.data.tables.inputs.table import as_labels
+    from manyview.io.tables.table import as_labels
 
     return as_labels(values)
 
 
 def labels_in_order(labels: Any, samples: Samples) -> np.ndarray:
     """The rows of a Series or DataFrame of labels that belong to the samples, with None where there is none."""
-    from manyview.data.tables.inputs.label_files import labels_in_order
+    from manyview.io.tables.label_files import labels_in_order
 
     return labels_in_order(labels, samples.listed_ids or samples.ids, samples.numbered)
 
@@ -85,7 +85,7 @@ def read_labels(
     group: str | None = None,
 ) -> pd.Series:
     """Each sample's label from a table, or None where it has none. The Series is named after the table's column."""
-    from manyview.data.tables.inputs.label_files import labels_from_file
+    from manyview.io.tables.label_files import labels_from_file
 
     as_paths(path)
     return labels_from_file(path, ids, label_column, aliases, group)

@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples, note_skipped
-from manyview.data.tables.inputs.sources import holds_views
-from manyview.data.tables.inputs.table import POSITION
 from manyview.estimators.groups import Groups, resolve_groups, split_by_name, split_matrix
+from manyview.io.tables.sources import holds_views
+from manyview.io.tables.table import POSITION
 
 
 class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):

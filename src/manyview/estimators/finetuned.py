@@ -39,7 +39,7 @@ class Finetuned(CoCoNet):
         Samples that the model was fine-tuned on are left out, with their repeats and their groups. If that leaves none,
         a warning says so and the result is empty.
         """
-        from manyview.runs.protocol import Protocol
+        from manyview.analysis.protocol import Protocol
 
         return predicting.score(Protocol(self._labelled(X, y, group), task="classify", model=self.model_))
 

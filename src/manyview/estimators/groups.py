@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples
-from manyview.data.tables.inputs.table import POSITION
+from manyview.io.tables.table import POSITION
 
 Groups = dict[str, list[int]]
 

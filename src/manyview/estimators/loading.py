@@ -8,6 +8,7 @@ from manyview.estimators.finetuned import Finetuned
 from manyview.estimators.mfetch import MFETCH
 from manyview.estimators.trained import TrainedEstimator
 from manyview.runs import storing
+from manyview.runs.model import Model
 from manyview.transfer.finetuning import task_of_run
 
 
@@ -16,7 +17,11 @@ def load(path: str | Path, device: str = "auto", layer: str | None = None) -> Tr
 
     For images, `layer` takes the embedding from another layer: "high", "low", "conv1", "conv2", ...
     """
-    model = storing.load(Path(path).expanduser(), device, layer)
+    return estimator_of(storing.load(Path(path).expanduser(), device, layer), device)
+
+
+def estimator_of(model: Model, device: str) -> TrainedEstimator:
+    """Return a fitted estimator of the class that suits the model."""
     if task_of_run(model):
         return Finetuned._from_model(model, device)
     is_mfetch = MFETCH.method == kind_named(model.recipe.kind).default_method and model.recipe.method != CoCoNet.method

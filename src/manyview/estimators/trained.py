@@ -15,17 +15,17 @@ from sklearn.utils.validation import check_is_fitted
 from manyview import data as kinds
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples, note_skipped
-from manyview.data.tables.inputs.sources import holds_views
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.groups import Groups
-from manyview.runs import budget, claims, fitting, storing
+from manyview.io.tables.sources import holds_views
+from manyview.runs import fitting, storing
+from manyview.runs.from_data import fit_data
 from manyview.runs.labels import attach_groups, group_settings, with_labels
-from manyview.runs.model import Model, read_samples
-from manyview.runs.recipe import Recipe
+from manyview.runs.model import Model
 from manyview.runs.replacing import Output
 
 if TYPE_CHECKING:
-    from manyview.report.analysis import Analysis
+    from manyview.analysis.report.page import Report
 
 
 class TrainedEstimator(MultiViewEstimator):
@@ -60,14 +60,12 @@ class TrainedEstimator(MultiViewEstimator):
         started, (data, groups), seed = time.perf_counter(), self._begin(X), self._seed()
         named = {key: value for key, value in self._named_settings().items() if value is not None}
         settings = {key: np.asarray(value).tolist() for key, value in {**(self.settings or {}), **named}.items()}
-        deadline = budget.deadline_for(self.minutes, settings, started)
-        recipe = Recipe.resolve(self._kind(data), self.method, self.recipe, settings)
-        chosen = seed if isinstance(self.random_state, Integral) else None
-        with claims.claimed(out, recipe, overwrite, resume, seed=chosen, minutes=self.minutes) as claim:
-            options = {"callback": self.callback, "claim": claim, "interface": self._interface(groups)}
-            model = fitting.fit(
-                read_samples(recipe, data), recipe, seed, self.device, deadline, self.verbose, **options
-            )
+        model = fit_data(
+            data, kind=self._kind(data), method=self.method, recipe=self.recipe, settings=settings, seed=seed,
+            is_seed_drawn=not isinstance(self.random_state, Integral), minutes=self.minutes, started=started,
+            device=self.device, out=out, resume=resume, overwrite=overwrite, verbose=self.verbose,
+            callback=self.callback, interface=self._interface(groups),
+        ).model  # fmt: skip
         if model.history.converged is False:
             warnings.warn(fitting.NOT_CONVERGED, ConvergenceWarning, stacklevel=2)
         return self._adopt(model)
@@ -132,8 +130,8 @@ class TrainedEstimator(MultiViewEstimator):
         Raises:
             InputError: If a label is also a feature, or if no fair split exists.
         """
-        from manyview.runs import scoring
-        from manyview.runs.protocol import Protocol
+        from manyview.analysis import scoring
+        from manyview.analysis.protocol import Protocol
 
         if test is not None and test_group is None and not isinstance(group, str | pd.Series | None):
             raise InputError(
@@ -150,11 +148,11 @@ class TrainedEstimator(MultiViewEstimator):
 
     def analyse(
         self, X: Any, y: Any = None, *, task: str | None = None, split: str | None = None, group: Any = None
-    ) -> "Analysis":
+    ) -> "Report":
         """What `manyview report` shows: `.scores`, `.verdict`, `.save("report.html")`, and the input of `plots`."""
-        from manyview.report.analysis import Analysis
+        from manyview.analysis.report.page import Report
 
-        return Analysis(self.fitted_model(), self._labelled(X, y, group), task, split)
+        return Report(self.fitted_model(), self._labelled(X, y, group), task, split)
 
     def report(self, X: Any, y: Any = None, *, out: str | Path, group: Any = None, overwrite: bool = False) -> None:
         """Write the page of `manyview report`. Without `overwrite`, it replaces only an earlier report."""
@@ -163,7 +161,7 @@ class TrainedEstimator(MultiViewEstimator):
 
     def search(self, X: Any, query: Any, k: int = 10, *, metric: str = "cosine", views: Any = None) -> pd.DataFrame:
         """The `k` samples of `X` nearest to an id or to new data. `X` may be a frame from `embed`, which is reused."""
-        from manyview.runs.searching import Searcher
+        from manyview.analysis.searching import Searcher
 
         return Searcher.of(self.fitted_model(), self._samples).search(X, query, k, metric, views)
 

@@ -7,9 +7,9 @@ from numbers import Real
 
 from manyview.core.errors import InputError, note
 from manyview.core.processes import agreed
+from manyview.nn.training.loop import seconds_per_step
 from manyview.runs.building import Setup
 from manyview.runs.recipe import Recipe
-from manyview.training.loop import seconds_per_step
 
 TIMING_SHARE = 0.02  # of a time budget, spent on timing the first steps
 SAFETY_SHARE = 0.05  # of a time budget, kept for saving and for steps that run slower

@@ -14,11 +14,11 @@ from manyview.core.randomness import seeded
 from manyview.core.samples import Samples
 from manyview.data import kind_named
 from manyview.evaluation.targets import task_of
+from manyview.nn.training.footprint import steps_must_fit, weights_must_fit
+from manyview.nn.training.schedule import Schedule
+from manyview.nn.training.trainer import Trainer
 from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
-from manyview.training.footprint import steps_must_fit, weights_must_fit
-from manyview.training.schedule import Schedule
-from manyview.training.trainer import Trainer
 
 
 class Setup:

@@ -16,9 +16,9 @@ from manyview.core.errors import InputError, reading
 from manyview.core.files import FATAL_SIGNALS, handling, staged, tensor_metadata
 from manyview.core.processes import by_leader, copy_from_leader, from_each, team
 from manyview.core.tensor_files import read_tensors, write_tensors
+from manyview.nn.training.loop import History
+from manyview.nn.training.trainer import Trainer
 from manyview.runs import folder as runs
-from manyview.training.loop import History
-from manyview.training.trainer import Trainer
 
 LEAST_SECONDS = 30.0  # between checkpoints
 COST_SHARE = 0.01  # of the time, at most

@@ -14,12 +14,12 @@ from manyview.core.errors import InputError, note
 from manyview.core.processes import agreed, by_leader, team
 from manyview.core.samples import Samples
 from manyview.data import kind_named
+from manyview.nn.training.loop import History
+from manyview.nn.training.trainer import Trainer
 from manyview.runs import checkpoints, storing
 from manyview.runs import folder as runs
 from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
-from manyview.training.loop import History
-from manyview.training.trainer import Trainer
 
 
 @dataclass

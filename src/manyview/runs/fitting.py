@@ -14,13 +14,13 @@ from manyview.core.hardware import choose_device, exact_convolutions
 from manyview.core.layers import batch_norms
 from manyview.core.processes import check_same
 from manyview.core.samples import Samples
+from manyview.nn.training.loop import Callback, train
 from manyview.runs.budget import steps_within
 from manyview.runs.building import Setup
 from manyview.runs.claims import Claim
 from manyview.runs.model import LEARNED, Model
 from manyview.runs.recipe import Recipe
 from manyview.runs.roster import Roster
-from manyview.training.loop import Callback, train
 
 NOT_CONVERGED = "Training reached its last step before the loss settled. Raise training.steps to go on."
 

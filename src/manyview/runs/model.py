@@ -17,10 +17,10 @@ from manyview.core.memory import require_memory
 from manyview.core.processes import check_same, dealt, team
 from manyview.core.samples import Samples, note_skipped
 from manyview.core.tensor_files import checksum
+from manyview.nn.training.loop import History
 from manyview.runs.folder import VIEWS_DIGEST_LENGTH
 from manyview.runs.recipe import Recipe
 from manyview.runs.roster import Roster
-from manyview.training.loop import History
 
 LEARNED = "learned"  # in a training state of format 1: the marks of the samples that were fine-tuned on
 EMBEDDED_AT_ONCE = 4096

@@ -12,12 +12,12 @@ from manyview.core.contracts import Encoder, Layout, Shape, Term, TermSettings
 from manyview.core.errors import InputError
 from manyview.core.settings import Section, Whole, check, plugin, plugins
 from manyview.data import kind_named
-from manyview.training.schedule import Schedule
-from manyview.training.settings import Training
+from manyview.nn.training.schedule import Schedule
+from manyview.nn.training.settings import Training
 
 
 def _encoder_module(kind: str) -> ModuleType:
-    return plugin("manyview.encoders", kind, "encoder.kind")
+    return plugin("manyview.nn.encoders", kind, "encoder.kind")
 
 
 _REGISTERED: dict[str, SimpleNamespace] = {}
@@ -25,13 +25,13 @@ _REGISTERED: dict[str, SimpleNamespace] = {}
 
 def register_term(name: str, term: type[Term], settings: type[TermSettings] = TermSettings) -> None:
     """Let recipes in this process name a term of your own. A run that used it opens and embeds without it."""
-    if not name.isidentifier() or name in plugins("manyview.terms"):
+    if not name.isidentifier() or name in plugins("manyview.nn.terms"):
         raise InputError(f"A new term cannot be named {name!r}. Choose a plain word that manyview does not use.")
     _REGISTERED[name] = SimpleNamespace(TERM=term, Settings=settings)
 
 
 def _term_module(name: str) -> Any:
-    return _REGISTERED.get(name) or plugin("manyview.terms", name, "term")
+    return _REGISTERED.get(name) or plugin("manyview.nn.terms", name, "term")
 
 
 class Growth(Section):
@@ -75,7 +75,7 @@ class Recipe:
     @classmethod
     def from_table(cls, kind: str, method: str, table: recipes.Table, foreign: Collection[str] = ()) -> Self:
         """`foreign` terms that are not known here keep only their weight."""
-        foreign = frozenset(foreign) - {*_REGISTERED, *plugins("manyview.terms")}
+        foreign = frozenset(foreign) - {*_REGISTERED, *plugins("manyview.nn.terms")}
         encoder = dict(table["encoder"])
         encoder_kind = str(encoder.pop("kind", ""))
         for name, values in table["terms"].items():

@@ -16,6 +16,7 @@ from manyview.core.hardware import choose_device
 from manyview.core.randomness import seeded
 from manyview.core.tensor_files import checksum, read_tensors, write_tensors
 from manyview.data import kind_named
+from manyview.nn.training.loop import History
 from manyview.runs.folder import (
     CHECKPOINT,
     CONFIG,
@@ -37,7 +38,6 @@ from manyview.runs.folder import (
 )
 from manyview.runs.model import LEARNED, Model, under
 from manyview.runs.recipe import Recipe
-from manyview.training.loop import History
 
 
 def record_of(recipe: Recipe, seed: int, request: Mapping[str, Any] | None) -> dict[str, Any]:

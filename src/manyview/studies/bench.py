@@ -9,6 +9,8 @@ import pandas as pd
 
 from manyview import data as kinds
 from manyview import recipes
+from manyview.analysis import controls, scoring
+from manyview.analysis.protocol import Protocol
 from manyview.core.contracts import Job
 from manyview.core.errors import InputError, unknown
 from manyview.core.hardware import choose_device
@@ -16,16 +18,15 @@ from manyview.core.samples import Samples, note_skipped
 from manyview.estimators.baselines import CLOSED_FORMS
 from manyview.evaluation.scores import retrieval_scores
 from manyview.evaluation.structure import label_free_scores
-from manyview.runs import budget, controls, fitting, scoring, storing
+from manyview.nn.training.loop import seconds_per_step
+from manyview.runs import budget, fitting, storing
 from manyview.runs.building import Setup
 from manyview.runs.labels import attach_groups, attach_labels, group_settings, with_labels
 from manyview.runs.model import Model, read_samples
-from manyview.runs.protocol import Protocol
 from manyview.runs.recipe import Recipe
 from manyview.runs.replacing import Output
 from manyview.studies.few_labels import drawn, nearest_scores, share_of
 from manyview.studies.study import BASELINE, UNTRAINED, Study, Trial
-from manyview.training.loop import seconds_per_step
 from manyview.transfer import finetuning, predicting
 
 
@@ -145,8 +146,8 @@ class Bench:
         return fitting.fit(samples, recipe, trial.seed, self.device, deadline)
 
     def _plot(self, model: Model, samples: Samples, out: Path) -> None:
-        from manyview.report import plots
-        from manyview.report.analysis import Analysis
+        from manyview.analysis.report import plots
+        from manyview.analysis.report.analysis import Analysis
 
         if self.study.plots and model.history.steps and not model.seed:
             analysis = Analysis(model, samples)

@@ -17,12 +17,12 @@ import numpy as np
 import pandas as pd
 
 from manyview import data as kinds
+from manyview.analysis.controls import WIDEST
 from manyview.core.errors import InputError, InputWarning, note
 from manyview.core.files import DRAFT_PREFIX, check_writable, digest, staged
 from manyview.core.settings import check
 from manyview.core.threads import ignoring
 from manyview.runs import budget, outputs
-from manyview.runs.controls import WIDEST
 from manyview.runs.recipe import Recipe
 from manyview.runs.replacing import Output, is_output_of
 from manyview.studies import summary

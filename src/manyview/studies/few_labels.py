@@ -3,11 +3,11 @@
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
+from manyview.analysis.protocol import Protocol
+from manyview.analysis.scoring import Embedder
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples
 from manyview.runs.labels import no_labels
-from manyview.runs.protocol import Protocol
-from manyview.runs.scoring import Embedder
 
 
 def drawn(protocol: Protocol, per_class: int, seed: int) -> tuple[Samples, Samples]:

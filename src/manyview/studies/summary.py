@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from manyview.analysis.report.plots import heat_map, panels, styled
+from manyview.analysis.scoring import headline, shown
 from manyview.core.errors import InputError
-from manyview.report.plots import heat_map, panels, styled
-from manyview.runs.scoring import headline, shown
 from manyview.studies.study import BASELINE, UNTRAINED
 
 TIMES = ["seconds", "seconds_per_batch", "steps"]

@@ -18,7 +18,7 @@ from manyview.runs.model import Model
 from manyview.transfer.finetuning import TASKS, classes_of, task_of_run
 
 if TYPE_CHECKING:
-    from manyview.runs.protocol import Protocol
+    from manyview.analysis.protocol import Protocol
 
 
 def require_task(model: Model) -> str:

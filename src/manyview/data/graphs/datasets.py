@@ -9,7 +9,7 @@ from torch import Tensor
 
 from manyview.core.errors import InputError
 from manyview.data.graphs.packed import PackedGraphs
-from manyview.data.tables.inputs.table import as_labels
+from manyview.io.tables.table import as_labels
 
 MOST_DEGREE = 63
 MOST_NODES = 1_000_000

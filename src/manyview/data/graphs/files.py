@@ -8,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note
-from manyview.data._endings import ending_of
-from manyview.data._opening import HEAD_LINES, open_text, read_parquet
-from manyview.data._workbooks import read_sheets
 from manyview.data.graphs.smiles import EXTENSION, SMILES, SMILES_HEADING
-from manyview.data.tables.inputs import layout
-from manyview.data.tables.inputs.table import as_text
+from manyview.io.endings import ending_of
+from manyview.io.opening import HEAD_LINES, open_text, read_parquet
+from manyview.io.tables import layout
+from manyview.io.tables.table import as_text
+from manyview.io.workbooks import read_sheets
 
 STRUCTURE_HEADING = re.compile(r"structures?|mol(ecule)?s?|compounds?|drugs?|ligands?", re.IGNORECASE)
 # The characters of a CXSMILES extension that could be taken for separators, and private-use ones to stand for them.

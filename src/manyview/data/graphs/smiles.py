@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from manyview.data._opening import HEAD_LINES, open_text
-from manyview.data._workbooks import read_sheets
+from manyview.io.opening import HEAD_LINES, open_text
+from manyview.io.workbooks import read_sheets
 
 _ATOM = r"\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*]"
 SMILES = re.compile(rf"(?:{_ATOM})(?:{_ATOM}|[-=#$:/\\.()%<>\d])*+(?: \|.*\|)?")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from manyview.data._endings import IMAGE_ENDINGS, PACKED_IMAGES
 from manyview.data._kind import Evidence, Kind
 from manyview.data.images.settings import Augmentation
+from manyview.io.endings import IMAGE_ENDINGS, PACKED_IMAGES
 
 
 def holds_pictures(paths: list[Path]) -> bool:

@@ -4,8 +4,8 @@ from collections import Counter
 from pathlib import Path
 
 from manyview.core.errors import InputError, examples, note, optional
-from manyview.data._endings import HEIF_ENDINGS, IMAGE_ENDINGS, TABLE_ENDINGS
-from manyview.data._folders import SPLIT_FOLDER, find_files
+from manyview.io.endings import HEIF_ENDINGS, IMAGE_ENDINGS, TABLE_ENDINGS
+from manyview.io.folders import SPLIT_FOLDER, find_files
 
 UNSUPPORTED_PICTURES = {".jxl", ".dng", ".cr2", ".nef", ".arw", ".dcm", ".svg"}
 

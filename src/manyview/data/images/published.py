@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyview.core.errors import reading
-from manyview.data._endings import PACKED_IMAGES
+from manyview.io.endings import PACKED_IMAGES
 
 CIFAR_BYTES = 3 * 32 * 32
 

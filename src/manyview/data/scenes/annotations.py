@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from manyview.core.errors import InputError, examples, note, reading
 from manyview.core.samples import CROWD, DIFFICULT, PLAIN
-from manyview.data._folders import ending, folder_split, walk
+from manyview.io.folders import ending, folder_split, walk
 
 Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax, from 0 at the top left corner of the picture
 

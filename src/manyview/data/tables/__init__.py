@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from manyview.data._endings import TABLE_ENDINGS
 from manyview.data._kind import Evidence, Kind
+from manyview.io.endings import TABLE_ENDINGS
 
 
 def _evidence_in_memory(data: Any) -> Evidence:

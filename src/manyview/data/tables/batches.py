@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 
 from manyview.core.contracts import Batch, Job, Source
+from manyview.core.products import one_blas_thread
 from manyview.data.tables.reading import Tables
 from manyview.data.tables.space.preprocessing import Findings, Preprocessing
-from manyview.data.tables.space.products import one_blas_thread
 
 
 class Rows(Source):

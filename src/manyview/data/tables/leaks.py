@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.data.tables.inputs.table import Matrix
+from manyview.io.tables.table import Matrix
 
 if TYPE_CHECKING:
     from manyview.data.tables.reading import Tables

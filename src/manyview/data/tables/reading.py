@@ -11,15 +11,15 @@ from scipy import sparse
 from manyview.core.errors import InputError, note, unknown
 from manyview.core.samples import Samples
 from manyview.data.tables import leaks
-from manyview.data.tables.inputs.columns import as_numbers, match_columns, refuse_labels
-from manyview.data.tables.inputs.joining import join
-from manyview.data.tables.inputs.orientation import orient, orient_like
-from manyview.data.tables.inputs.row_names import name_rows
-from manyview.data.tables.inputs.schema import Schema
-from manyview.data.tables.inputs.sources import open_tables
-from manyview.data.tables.inputs.table import Table, as_labels
-from manyview.data.tables.inputs.view_matching import match_views
 from manyview.data.tables.settings import Settings
+from manyview.data.tables.view_matching import match_views
+from manyview.io.tables.columns import as_numbers, match_columns, refuse_labels
+from manyview.io.tables.joining import join
+from manyview.io.tables.orientation import orient, orient_like
+from manyview.io.tables.row_names import name_rows
+from manyview.io.tables.schema import Schema
+from manyview.io.tables.sources import open_tables
+from manyview.io.tables.table import Table, as_labels
 
 
 @dataclass

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from manyview.core.errors import InputError
+from manyview.core.products import blas_threads_for
 from manyview.core.samples import SUMMARIES
-from manyview.data.tables.inputs.table import Matrix
 from manyview.data.tables.space.centred import row_blocks, sampled_rows
 from manyview.data.tables.space.extremes import Screen
-from manyview.data.tables.space.products import blas_threads_for
 from manyview.data.tables.space.reduction import Reduction
+from manyview.io.tables.table import Matrix
 
 if TYPE_CHECKING:
     from manyview.data.tables.reading import Tables

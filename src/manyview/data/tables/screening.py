@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from manyview.core.errors import InputError, examples, note
-from manyview.data.tables.inputs.table import Table
 from manyview.data.tables.reading import Tables
 from manyview.data.tables.space.extremes import FEWEST_SAMPLES, Cells, Screen, Screened
 from manyview.data.tables.space.scale import Scale
+from manyview.io.tables.table import Table
 
 
 def fit_screens(samples: Tables) -> dict[str, Screen]:

@@ -10,21 +10,21 @@ import torch
 
 from manyview.core.algebra import stable_signs
 from manyview.core.contracts import Encoder, Job, Portable, Shape, Source, Views
+from manyview.core.products import blas_threads_for, one_blas_thread
 from manyview.core.randomness import shuffled
 from manyview.data.tables.batches import Rows
-from manyview.data.tables.inputs.schema import Schema
 from manyview.data.tables.portable import PortableTables, PortableView
 from manyview.data.tables.reading import Tables
 from manyview.data.tables.screening import fit_screens, screened
 from manyview.data.tables.settings import Settings
-from manyview.data.tables.space.completion import Completion
 from manyview.data.tables.space.extremes import Screen
 from manyview.data.tables.space.loadings import Loadings
 from manyview.data.tables.space.preprocessing import Findings, Preprocessing
-from manyview.data.tables.space.products import blas_threads_for, one_blas_thread
 from manyview.data.tables.space.reduction import Reduction
 from manyview.data.tables.space.scale import Scale
-from manyview.data.tables.space.sharing import sharing
+from manyview.fusion.completion import Completion
+from manyview.fusion.sharing import sharing
+from manyview.io.tables.schema import Schema
 
 REFERENCE_SAMPLES = 6000  # neighbours are sought among at most this many
 ENCODED_AT_ONCE = 8192

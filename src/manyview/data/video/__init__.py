@@ -5,9 +5,9 @@ from pathlib import Path
 
 from manyview.core.errors import note
 from manyview.data import images
-from manyview.data._endings import IMAGE_ENDINGS, VIDEO_ENDINGS
-from manyview.data._folders import ending, walk
 from manyview.data._kind import Evidence, Kind
+from manyview.io.endings import IMAGE_ENDINGS, VIDEO_ENDINGS
+from manyview.io.folders import ending, walk
 
 
 def _evidence(paths: list[Path]) -> Evidence:

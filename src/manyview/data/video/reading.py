@@ -17,10 +17,10 @@ from manyview.core.memory import require_memory
 from manyview.core.parallel import in_chunks
 from manyview.core.processes import from_each
 from manyview.core.samples import Samples
-from manyview.data._endings import VIDEO_ENDINGS
-from manyview.data._folders import find_files, folder_labels, folder_split
 from manyview.data.video import split_files
 from manyview.data.video.settings import Sampling, Settings
+from manyview.io.endings import VIDEO_ENDINGS
+from manyview.io.folders import find_files, folder_labels, folder_split
 
 
 @dataclass

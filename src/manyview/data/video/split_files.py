@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from manyview.core.errors import InputError, examples, reading
-from manyview.data._endings import VIDEO_ENDINGS
-from manyview.data._folders import ending, walk
+from manyview.io.endings import VIDEO_ENDINGS
+from manyview.io.folders import ending, walk
 
 UCF_LIST = re.compile(r"(train|test)list0*(\d+)\.txt", re.IGNORECASE)
 HMDB_LIST = re.compile(r"(.+)_test_split(\d+)\.txt", re.IGNORECASE)

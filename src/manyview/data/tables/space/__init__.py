@@ -1,1 +1,1 @@
-"""The linear algebra on either side of the encoders, from a view's units to its loadings."""
+"""One view's linear algebra: from its own units to its principal axes, and back to its loadings."""

@@ -9,8 +9,8 @@ import torch
 from scipy import sparse
 
 from manyview.core.algebra import leading_eigenvectors
-from manyview.data.tables.inputs.table import Matrix
-from manyview.data.tables.space.products import product
+from manyview.core.products import product
+from manyview.io.tables.table import Matrix
 
 BLOCK_CELLS = 2**18
 EXACT_UP_TO = 1200  # rows or columns; past both, the axes come from subspace iteration

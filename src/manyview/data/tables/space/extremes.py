@@ -11,8 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from manyview.data.tables.inputs.table import Matrix
 from manyview.data.tables.space.centred import row_blocks, sampled_rows
+from manyview.io.tables.table import Matrix
 
 FEWEST_SAMPLES = 10  # with fewer, nothing can be called extreme
 SAMPLED_CELLS = 2**21

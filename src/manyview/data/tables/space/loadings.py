@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from manyview.core.algebra import NEGLIGIBLE_VARIANCE
-from manyview.data.tables.inputs.table import Matrix
 from manyview.data.tables.space.centred import centre
 from manyview.data.tables.space.reduction import Reduction
+from manyview.io.tables.table import Matrix
 
 
 @dataclass

@@ -5,14 +5,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from manyview.core.products import one_blas_thread
 from manyview.data.tables.reading import Tables
 from manyview.data.tables.settings import Settings
-from manyview.data.tables.space.agreement import Agreement
-from manyview.data.tables.space.common_space import common_space
-from manyview.data.tables.space.completion import Completion
-from manyview.data.tables.space.neighbours import Neighbours, typical
-from manyview.data.tables.space.products import one_blas_thread
 from manyview.data.tables.space.reduction import Reduction, coordinates_of
+from manyview.fusion.agreement import Agreement
+from manyview.fusion.common_space import common_space
+from manyview.fusion.completion import Completion
+from manyview.fusion.neighbours import Neighbours, typical
 
 
 class Findings(NamedTuple):

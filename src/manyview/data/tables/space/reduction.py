@@ -9,11 +9,11 @@ from scipy import sparse
 
 from manyview.core.errors import InputError
 from manyview.core.memory import require_memory
-from manyview.data.tables.inputs.table import Matrix, Table
+from manyview.core.products import product
 from manyview.data.tables.reading import Tables
 from manyview.data.tables.settings import Scaling
 from manyview.data.tables.space.centred import Centred, centre, row_blocks
-from manyview.data.tables.space.products import product
+from manyview.io.tables.table import Matrix, Table
 
 BAG_DENSITY = 0.25  # non-negative views with fewer non-zero cells are weighted like word counts
 BAG_COLUMNS = 200  # ... unless narrow: in a panel of mutations, a row's total is itself a signal

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from manyview.core.errors import examples
-from manyview.data.tables.inputs.table import Matrix
 from manyview.data.tables.space.centred import sampled_rows
 from manyview.data.tables.space.extremes import Screen
+from manyview.io.tables.table import Matrix
 
 FITTED_ROWS, CHECKED_ROWS, COLUMNS = 512, 48, 2048  # how many are looked at
 ENOUGH = 10  # rows or columns, below which a difference may be chance

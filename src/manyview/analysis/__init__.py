@@ -1,0 +1,1 @@
+"""What is asked of a fitted run: fair scores, searches and the report."""

@@ -1,0 +1,66 @@
+"""`manyview.fit`: what the command line's `fit` does, for any data."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sklearn.exceptions import ConvergenceWarning
+
+from manyview.core.errors import InputError
+from manyview.estimators.loading import estimator_of
+from manyview.estimators.trained import TrainedEstimator
+from manyview.runs.fitting import NOT_CONVERGED
+from manyview.runs.from_data import fit_data
+
+
+def fit(
+    data: Any,
+    *,
+    method: str | None = None,
+    views: Sequence[str] | None = None,
+    recipe: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    epochs: float | None = None,
+    minutes: float | None = None,
+    random_state: int = 0,
+    device: str = "auto",
+    out: str | Path | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    verbose: bool = True,
+    callback: Callable[[dict[str, float]], Any] | None = None,
+) -> TrainedEstimator:
+    """Learn an embedding without labels, by the method that suits the data.
+
+    Args:
+        data: Tables, images, molecules or clips, as files or in memory: whatever `MFETCH` or `CoCoNet` takes.
+        method: The name of a shipped recipe. By default it is "mfetch" for tables and "coconet" for the rest.
+        views: The names of the views to use. To cut one matrix into views, use `MFETCH(views=...)`.
+        recipe, settings, epochs, minutes, random_state, device, verbose, callback: As in `CoCoNet`.
+        out, resume, overwrite: As in `CoCoNet.fit`.
+
+    Returns:
+        The fitted estimator, as `load` would return it from the run folder.
+
+    Raises:
+        InputError: If the data, the settings or the folder cannot be used.
+
+    Example:
+        >>> import numpy as np, manyview
+        >>> rna, drugs = np.random.default_rng(0).normal(size=(2, 50, 8))
+        >>> model = manyview.fit({"rna": rna, "drugs": drugs}, settings={"n_components": 4}, verbose=False)
+        >>> model.transform({"rna": rna}).shape
+        (50, 4)
+    """
+    if isinstance(views, Mapping | str):
+        raise InputError("`views` is a list of the views' names. To cut one matrix into views, use MFETCH(views=...).")
+    named = {"training.epochs": epochs, "data.views": views and list(views)}
+    changes = {**(settings or {}), **{key: value for key, value in named.items() if value is not None}}
+    model = fit_data(
+        data, method=method, recipe=recipe, settings=changes, seed=random_state, minutes=minutes, device=device,
+        out=out, resume=resume, overwrite=overwrite, verbose=verbose, callback=callback,
+    ).model  # fmt: skip
+    if model.history.converged is False:
+        warnings.warn(NOT_CONVERGED, ConvergenceWarning, stacklevel=2)
+    return estimator_of(model, device)

@@ -1,0 +1,103 @@
+"""From an oriented table to a matrix of features: labels and dropped columns out, text refused."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from manyview.core.errors import InputError, examples
+from manyview.io.tables.id_columns import mostly_distinct, telling_headings
+from manyview.io.tables.table import Table, as_text, dense_frame
+from manyview.io.tables.vocabulary import ID_COLUMN, LABEL_COLUMN, MISSING
+
+TRUTH_VALUES = {"true": "1", "false": "0"}
+
+
+def refuse_labels(table: Table, keep: tuple[str, ...]) -> None:
+    """A label or a second id among the features would leak into the embedding unseen."""
+    for position, heading in telling_headings(table.columns).items():
+        is_id = bool(ID_COLUMN.fullmatch(heading))
+        if heading in keep or not (is_id or LABEL_COLUMN.fullmatch(heading)):
+            continue
+        # A column named y may well be a coordinate, and one named cell a count.
+        values = table.column(position).dropna().astype(float)
+        distinct = mostly_distinct(values)
+        plausible = distinct or heading.lower().endswith("id") if is_id else not distinct
+        if plausible and len(values) and (values == values.round()).all():
+            role = "id" if is_id else "label"
+            raise InputError(
+                f"{table.origin}: column {heading!r} looks like {role}s, which must not be features. Name it with "
+                f"--{role}-column or --drop (in Python, drop it), or if it is a feature, in the setting data.keep."
+            )
+
+
+def match_columns(table: Table, columns: list[str] | None, width: int) -> Table:
+    """A fitted view's columns, in its order: by name where both sides have names, else by position."""
+    if columns is None or table.columns is None:
+        if table.shape[1] != width:
+            raise InputError(
+                f"{table.origin}: has {table.shape[1]} columns, and the model's view {table.name!r} has {width}. "
+                "Give the columns that it was fitted on."
+            )
+        return table
+    if list(table.columns) == columns:
+        return table
+    for spell in (str, str.casefold):
+        wanted, found = (_numbered(pd.Index(side).map(spell)) for side in (columns, table.columns))
+        positions = found.get_indexer(wanted)
+        if (positions >= 0).all():
+            return table.take_columns(positions)
+    lacking = np.array(columns)[positions < 0]
+    raise InputError(
+        f"{table.origin}: lacks {len(lacking)} of the columns of the model's view {table.name!r}: "
+        f"{examples(lacking)}. Add them; their cells may be empty."
+    )
+
+
+def _numbered(headings: pd.Index) -> pd.MultiIndex:
+    """Names with the number of their occurrence, since gene symbols, for one, repeat."""
+    return pd.MultiIndex.from_arrays([headings, headings.to_series().groupby(level=0).cumcount()])
+
+
+def as_numbers(table: Table) -> Table:
+    """The table with a matrix of real numbers for its values, and NaN for its gaps."""
+    if not all(table.shape):
+        raise InputError(f"{table.origin}: has no {'features' if table.shape[0] else 'samples'}. Check its layout.")
+    values = table.values
+    # A frame of one type of number gives its array without a copy, or a look at each column.
+    if isinstance(values, pd.DataFrame) and values.iloc[:1].to_numpy().dtype.kind == "f":
+        return replace(table, values=values.to_numpy())
+    dtypes = values.dtypes if isinstance(values, pd.DataFrame) else [values.dtype]
+    kinds = np.array([dtype.kind for dtype in dtypes])
+    if "c" in kinds:
+        raise InputError(f"{table.origin}: holds complex numbers. Give real ones.")
+    numeric = np.isin(kinds, list("biuf"))
+    if not isinstance(values, pd.DataFrame) and numeric.all():
+        return replace(table, values=sparse.csr_array(values) if sparse.issparse(values) else values)
+    frame = dense_frame(values)
+    numeric = np.broadcast_to(numeric, frame.shape[1])
+    matrix = np.empty(frame.shape)
+    matrix[:, numeric] = frame.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan)
+    for position in np.flatnonzero(~numeric).tolist():
+        matrix[:, position] = _parse(frame.iloc[:, position], table, position)
+    return replace(table, values=matrix)
+
+
+def _parse(cells: pd.Series, table: Table, position: int) -> np.ndarray:
+    numbers = np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells):
+        text = as_text(cell)
+        if text in MISSING:
+            continue
+        if isinstance(cell, str) and table.decimal == ",":
+            text = text.translate(str.maketrans(",.", ".,"))
+        try:
+            # float() also takes 1_000, which here is more likely a code than a number.
+            numbers[row] = float(TRUTH_VALUES.get(text.lower(), text.replace("_", " ").replace("\N{MINUS SIGN}", "-")))
+        except ValueError:
+            raise InputError(
+                f"{table.place(row, position)}: {as_text(cell)!r} is not a number. Mend the cell (leave a gap "
+                "empty), or name a text column with --drop, --label-column or --id-column (in Python, drop it)."
+            ) from None
+    return numbers

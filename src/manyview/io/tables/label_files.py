@@ -1,0 +1,181 @@
+"""A table of ids and labels, matched to samples."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manyview.core.errors import InputError, examples, note, unknown
+from manyview.io.tables.id_columns import is_count
+from manyview.io.tables.linked_ids import numbers_within
+from manyview.io.tables.sources import open_file
+from manyview.io.tables.table import Table, as_labels, dense_frame, names
+from manyview.io.tables.vocabulary import ID_COLUMN, LABEL_COLUMN, UNNAMED_COLUMN
+
+IN_ORDER = "the samples have no ids to match, so the labels are taken in the order of the rows."
+
+
+def labels_from_file(
+    path: Path,
+    ids: Sequence[Any],
+    label_column: str | None,
+    aliases: Iterable[Sequence[str]] = (),
+    group: str | None = None,
+) -> pd.Series:
+    """Return each sample's label or None, named after its column.
+
+    `aliases` are other keys of the samples, such as their SMILES. They serve where the ids do not. The column
+    named `group` is known not to hold the labels.
+    """
+    wanted, label_column = names(ids), label_column or None  # "" must not name a column that has no heading
+    cells = _cells(_label_table(path, label_column), wanted)
+    numbered = _are_numbered(ids)
+    if numbered or _id_position(cells, wanted, label_column) is None:
+        wanted, numbered = next(
+            ((keys, False) for keys in map(names, aliases) if _are_keys(cells, keys, label_column)), (wanted, numbered)
+        )
+    if _only_counts_rows(cells, wanted):
+        note(f"{path}: has row numbers and no ids, so the labels are taken in the order of the rows.")
+        cells = cells.iloc[:, 1:]
+    id_position = _id_position(cells, wanted, label_column)
+    column = cells.iloc[:, _label_position(cells, id_position, label_column, path, group)]
+    labels = as_labels(column)
+    listed = None if id_position is None else pd.Index(cells.iloc[:, id_position])
+    if len(cells) == len(ids) and (cells.shape[1] == 1 or (numbered and (listed is None or is_count(listed)))):
+        if cells.shape[1] > 1 and listed is None:
+            note(f"{path}: {IN_ORDER}")
+    else:
+        labels = np.append(labels, [None])[_rows(str(path), listed, wanted)]
+    return pd.Series(labels, dtype=object, name=column.name)
+
+
+def labels_in_order(labels: pd.Series | pd.DataFrame, ids: Sequence[Any], are_positions: bool) -> np.ndarray:
+    """The samples' labels from a Series or frame: by its index or its column of ids, or in order if it has neither.
+
+    `are_positions` says that the samples came without an index, as in an array.
+    """
+    wanted, numbered, frame = names(ids), _are_numbered(ids), pd.DataFrame(labels)
+    for heading, column in frame.items() if frame.shape[1] > 1 else ():
+        names_samples = not numbered and column.is_unique and names(column).isin(wanted).mean() > 0.5
+        if ID_COLUMN.fullmatch(str(heading)) or (names_samples and not frame.index.equals(pd.Index(ids))):
+            frame = frame.set_index(heading)
+            break
+    listed, index = names(frame.index), frame.index
+    may_be_row_numbers = index.name is None and index.dtype.kind in "iu"
+    # An index that only counts the rows says nothing of ids, even where some of them are numbers too.
+    counts_rows = may_be_row_numbers and index.equals(pd.RangeIndex(len(ids))) and not pd.Index(ids).isin(index).all()
+    if counts_rows or listed.equals(wanted):
+        return frame.to_numpy(object)
+    if are_positions or (numbered and not wanted.isin(listed).any()):
+        if not may_be_row_numbers:
+            note(f"The labels have ids, but {IN_ORDER}")
+        return frame.to_numpy(object)
+    rows = _rows("The labels", listed, wanted)
+    return np.where(rows[:, None] < 0, np.array(None), frame.to_numpy(object)[rows])
+
+
+def _only_counts_rows(cells: pd.DataFrame, ids: pd.Index) -> bool:
+    """Whether the file is one column of labels after the row numbers that pandas and R write by default.
+
+    Those numbers may be ids after all if the samples' ids have them in another order, as 0.jpg, 1.jpg and 10.jpg do.
+    """
+    listed = pd.Index(cells.iloc[:, 0])
+    if cells.shape != (len(ids), 2) or not UNNAMED_COLUMN.fullmatch(cells.columns[0]) or not is_count(listed):
+        return False
+    rows = listed.astype(float)
+    keys = [key for key in numbers_within(ids) if key.is_unique and key.isin(rows).sum() > len(rows) / 2]
+    return not listed.equals(ids) and all(map(is_count, (key.astype(int) for key in keys)))
+
+
+def _are_numbered(ids: Sequence[Any]) -> bool:
+    return not any(isinstance(id_, str) for id_ in ids[:1]) and is_count(pd.Index(ids))
+
+
+def _rows(origin: str, listed: pd.Index | None, wanted: pd.Index) -> np.ndarray:
+    """Each sample's row among the `listed` ids, or -1."""
+    if listed is None or not wanted.isin(listed).any() or _match_by_chance(listed, wanted):
+        raise InputError(
+            f"{origin}: no column holds the samples' ids ({examples(wanted, 3)})"
+            + ("" if listed is None else f", which differ from those given ({examples(listed, 3)})")
+            + f". Add one that does, or give just one label for each of the {len(wanted)} samples, in their order "
+            "(in Python, as an array)."
+        )
+    if not listed.is_unique:
+        raise InputError(f"{origin}: duplicate ids: {examples(listed[listed.duplicated()])}. List each once.")
+    rows = listed.get_indexer(wanted)
+    if (rows < 0).any():
+        note(f"{origin}: no row for {(rows < 0).sum()} of the {len(rows)} samples: {examples(wanted[rows < 0], 3)}.")
+    return rows
+
+
+def _match_by_chance(listed: pd.Index, wanted: pd.Index) -> bool:
+    """Row numbers also occur among numeric ids, and among row numbers that start from 1 in place of 0."""
+    is_from_zero = "0" in wanted[:1] or "0" in listed
+    return is_count(wanted) and is_from_zero and not (listed.isin(wanted).all() or wanted.isin(listed).all())
+
+
+def _label_table(path: Path, label_column: str | None) -> Table:
+    """Of a workbook's sheets, the first that has the column of labels, or else the first."""
+    tables = open_file(path, None, has_text=True)[0]
+    chosen = next((table for table in tables if table.find(label_column or "label")), tables[0])
+    if len(tables) > 1:
+        note(f"The labels are read from {chosen.origin}.")
+    return chosen
+
+
+def _are_keys(cells: pd.DataFrame, keys: pd.Index, label_column: str | None) -> bool:
+    position = None if keys.str.fullmatch(r"-?\d*[.,]\d+").any() else _id_position(cells, keys, label_column)
+    return position is not None and 2 * keys.isin(cells.iloc[:, position]).sum() > min(len(keys), len(cells))
+
+
+def _cells(table: Table, ids: pd.Index) -> pd.DataFrame:
+    """The table as text, with a header that is really its first row put back."""
+    frame = dense_frame(table.values).apply(lambda column: pd.Series(names(column)))
+    frame = frame[(frame != "").any(axis=1)]
+    if table.columns is not None:
+        frame.columns = table.columns
+        heading = table.columns[0]
+        repeated = frame.shape[1] == 1 and len(frame) == len(ids) - 1 and (frame.iloc[:, 0] == heading).any()
+        has_id = any(cell in ids and not cell.isdigit() for cell in table.columns[:2])
+        if repeated or (frame.shape[1] > 1 and has_id):
+            frame = pd.concat([pd.DataFrame([table.columns], columns=table.columns), frame])
+    if table.rows is not None and not isinstance(table.rows, pd.RangeIndex):
+        frame.insert(0, "", names(table.rows), allow_duplicates=True)
+    return frame.rename(columns=str)
+
+
+def _id_position(cells: pd.DataFrame, ids: pd.Index, label_column: str | None) -> int | None:
+    """The column that names the most samples, if it is mostly made of different names."""
+    found = {}
+    for position, (heading, column) in enumerate(cells.items()):
+        if cells.shape[1] > 1 and heading != label_column and column.nunique() > len(column) / 2:
+            found[position] = ids.isin(column).sum()
+    # Row numbers match numeric ids by chance, so they give way to any other column that can be the ids.
+    for position in found if cells.shape[1] > 2 else ():
+        heading, column = cells.columns[position], cells.iloc[:, position]
+        is_named = ID_COLUMN.fullmatch(heading) and heading != "index"
+        if not is_named and (not column.is_unique or is_count(pd.Index(column))):
+            found[position] /= 2 if column.is_unique else 4
+    return max(found, key=found.__getitem__) if any(found.values()) else None
+
+
+def _label_position(
+    cells: pd.DataFrame, id_position: int | None, label_column: str | None, path: Path, group: str | None
+) -> int:
+    others = {n: name for n, name in enumerate(cells.columns) if n != id_position}
+    if label_column:
+        chosen = [n for n, name in others.items() if name.casefold() == label_column.casefold()]
+        if not chosen:
+            raise unknown(f"label column in {path}", label_column, others.values())
+        return chosen[0]
+    others = {n: name for n, name in others.items() if not group or name.casefold() != group.casefold()} or others
+    others = {n: name for n, name in others.items() if not UNNAMED_COLUMN.fullmatch(name)} or others
+    if id_position is None and len(others) == 2:  # the first is ids that the samples do not have
+        others.pop(min(others))
+    chosen = list(others) if len(others) == 1 else [n for n, name in others.items() if name.lower() == "label"]
+    if len(chosen) != 1:
+        likely = sorted(others.values(), key=lambda name: not LABEL_COLUMN.fullmatch(name))
+        raise InputError(f"{path}: any of {examples(likely, 12)} could be the labels. Name one with --label-column.")
+    return chosen[0]

@@ -1,0 +1,1 @@
+"""The neural networks: encoders, the terms of the loss, and the trainer."""
