@@ -1,6 +1,7 @@
 """One view as it was found, before it is known which way round it lies."""
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,15 @@ from manyview.io.tables.vocabulary import ANNOTATION_COLUMN
 
 Matrix = Any  # a NumPy array or a SciPy CSR array
 POSITION = "position in the frame"  # names the rows of views that were cut from one frame, and so are aligned
+
+
+class Content(StrEnum):
+    """What a table's numbers are, which decides how they are checked and normalised."""
+
+    MEASUREMENTS = "measurements"  # in like units, as those of one assay are
+    MIXED_UNITS = "mixed units"
+    COUNTS = "counts"  # of words or substructures, made by a featuriser
+    FEATURES = "features"  # of a pretrained model, or indicators of categories
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,7 @@ class Table:
     annotations: pd.DataFrame | None = None  # further columns about the samples, which may hold labels
     is_named: bool = True  # false if its name only gives its position in a list
     is_part: bool = False  # whether it is one of several views in a file or MuData
+    content: Content = Content.MEASUREMENTS
 
     @property
     def shape(self) -> tuple[int, int]:
