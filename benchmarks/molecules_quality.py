@@ -13,7 +13,7 @@ from manyview import data
 from manyview.analysis.protocol import Protocol
 from manyview.analysis.scoring import label_scores
 from manyview.core.parallel import in_chunks
-from manyview.data.graphs import chemistry, descriptors
+from manyview.views.molecules import chemistry, descriptors
 from manyview.data.graphs.reading import Graphs
 from manyview.evaluation.splits import by_group
 from manyview.runs.fitting import fit

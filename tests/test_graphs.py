@@ -21,7 +21,7 @@ from made import assert_same_embedding, make_molecules
 from manyview import CoCoNet, InputError, InputWarning, data, load
 from manyview.core.contracts import Job
 from manyview.core.graphs import MessagePassing
-from manyview.data.graphs import chemistry
+from manyview.views.molecules import chemistry
 from manyview.data.graphs.augment import augment
 from manyview.data.graphs.settings import Settings
 from manyview.runs.building import Setup

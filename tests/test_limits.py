@@ -28,7 +28,7 @@ def test_too_many_rows_or_columns(cli, study_files):
 
 
 def test_too_many_frames(cli, clips, monkeypatch, tmp_path):
-    monkeypatch.setattr("manyview.data.video.timeline.MOST_FRAMES", 9)
+    monkeypatch.setattr("manyview.views.video.timeline.MOST_FRAMES", 9)
     monkeypatch.setenv("MANYVIEW_CACHE", str(tmp_path))
     assert "more than 9 frames" in cli("fit", clips, "--out", "run", code=2).err
 

@@ -14,7 +14,7 @@ from torch_geometric.data import Data
 from keep_runs import KEPT
 from made import assert_same_embedding, make_molecules
 from manyview import CoCoNet, InputError, InputWarning, data, load
-from manyview.data.graphs import chemistry, descriptors
+from manyview.views.molecules import chemistry, descriptors
 from manyview.data.graphs.settings import Settings
 
 STEREOISOMERS = [

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.data.graphs.chemistry import is_molecule
+from manyview.views.molecules.chemistry import is_molecule
 from manyview.data.graphs.smiles import SMILES_HEADING, look_like_smiles
 from manyview.io.tables.layout import NUMBER, decimal_mark
 from manyview.io.tables.table import as_labels

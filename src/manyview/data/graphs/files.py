@@ -181,7 +181,7 @@ def _read_sdf(path: Path) -> pd.DataFrame:
     """A record that RDKit cannot parse keeps its row, with no SMILES."""
     from rdkit import Chem, rdBase
 
-    from manyview.data.graphs.stereo import to_smiles
+    from manyview.views.molecules.stereo import to_smiles
 
     with open_text(path, "an SDF file") as file:
         records = [record for record in re.split(r"(?m)^\${4}.*\n?", file.read()) if record.strip()]

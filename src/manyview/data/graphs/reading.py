@@ -73,7 +73,7 @@ class Graphs(Samples):
         """With any fingerprints and descriptors that they were read without."""
         if schema.bits in (0, self.schema.bits) and schema.descriptors in ([], self.schema.descriptors):
             return self
-        from manyview.data.graphs.chemistry import featurise
+        from manyview.views.molecules.chemistry import featurise
 
         found = featurise(self.smiles, schema.bits, schema.descriptors)
         schema = replace(schema, headings=self.schema.headings)
@@ -82,21 +82,21 @@ class Graphs(Samples):
     def picture(self, row: int) -> Image.Image | None:
         if not self.smiles:
             return None
-        from manyview.data.graphs.chemistry import draw
+        from manyview.views.molecules.chemistry import draw
 
         return draw(self.smiles[row])
 
     def scaffolds(self) -> Sequence[str] | None:
         if not self.smiles:
             return None
-        from manyview.data.graphs.chemistry import scaffolds
+        from manyview.views.molecules.chemistry import scaffolds
 
         return scaffolds(self.parents)
 
 
 def schema_for(settings: Settings) -> Schema:
     """Of molecules: only what the views need is computed."""
-    from manyview.data.graphs import descriptors
+    from manyview.views.molecules import descriptors
 
     views = settings.view_names(molecular=True)
     return Schema(True, FINGERPRINT_BITS * ("fingerprint" in views), descriptors.FAST * ("descriptors" in views))
@@ -134,7 +134,7 @@ def _is_one_graph(data: Any) -> bool:
 def _as_smiles(item: Any) -> str:
     from rdkit import Chem
 
-    from manyview.data.graphs.stereo import to_smiles
+    from manyview.views.molecules.stereo import to_smiles
 
     if isinstance(item, Chem.Mol):
         return to_smiles(item)
@@ -183,7 +183,7 @@ def _from_smiles(
     schema: Schema | None,
     origin: str = "The SMILES",
 ) -> Graphs:
-    from manyview.data.graphs import chemistry, descriptors
+    from manyview.views.molecules import chemistry, descriptors
 
     schema = schema or schema_for(settings)
     descriptors.check_available(schema.descriptors)

@@ -12,7 +12,7 @@ from torch import Tensor
 from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, Views, primed
 from manyview.core.errors import InputError
 from manyview.core.randomness import shuffled
-from manyview.data.graphs import probes
+from manyview.views.molecules import probes
 from manyview.data.graphs.augment import augment
 from manyview.data.graphs.fusion import Fusion
 from manyview.data.graphs.packed import Coding

@@ -13,8 +13,8 @@ from PIL import Image
 
 from manyview.core.errors import InputError, examples, note
 from manyview.core.samples import SUMMARIES, Samples
-from manyview.data.images.decoding import Decoded, decode, shorter_side
-from manyview.data.images.folders import find_images, match_folders
+from manyview.views.images.decoding import Decoded, decode, shorter_side
+from manyview.views.images.folders import find_images, match_folders
 from manyview.data.images.pixels import convert, decode_all, describe
 from manyview.data.images.published import packed_files, read_packed, validation_labels
 from manyview.data.images.settings import Settings

@@ -11,8 +11,8 @@ from PIL import Image
 
 from manyview.core.errors import InputError, examples, note
 from manyview.core.samples import PLAIN, Boxes, Samples
-from manyview.data.images.decoding import decode_whole, upright_size
-from manyview.data.images.folders import find_images
+from manyview.views.images.decoding import decode_whole, upright_size
+from manyview.views.images.folders import find_images
 from manyview.data.images.pixels import decode_all
 from manyview.data.images.storage import blocks, rows_of
 from manyview.data.scenes.annotations import Annotation, find_annotations

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from manyview.core.files import digest, staged
-from manyview.data.video.decoding import read_frames
-from manyview.data.video.settings import Sampling
+from manyview.views.video.decoding import read_frames
+from manyview.views.video.sampling import Sampling
 
 VERSION = 2  # raise it when a clip would give other moments, so that older entries are not used
 

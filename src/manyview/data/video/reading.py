@@ -18,7 +18,8 @@ from manyview.core.parallel import in_chunks
 from manyview.core.processes import from_each
 from manyview.core.samples import Samples
 from manyview.data.video import split_files
-from manyview.data.video.settings import Sampling, Settings
+from manyview.data.video.settings import Settings
+from manyview.views.video.sampling import Sampling
 from manyview.io.endings import VIDEO_ENDINGS
 from manyview.io.folders import find_files, folder_labels, folder_split
 

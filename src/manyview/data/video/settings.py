@@ -1,6 +1,5 @@
 """The `[data]` table of a recipe for video."""
 
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -16,14 +15,3 @@ class Settings(Augmentation):
     fields: Annotated[int, Meta(ge=1, le=32)] = 4  # of flow, around a moment's frame
     frame_rate: Annotated[float, Meta(ge=0.1, le=240)] = 12.5  # of the frames that flow lies between
     split: Count = 1  # which of UCF-101's or HMDB-51's three, where a folder of split files is given
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """What is taken from each clip. A fitted model takes the same from new ones."""
-
-    size: int
-    moments: int
-    fields: int
-    frame_rate: float
-    resized_in_rgb: bool = False  # as an exported model resizes. Runs of format 1 resize in the clip's own format.

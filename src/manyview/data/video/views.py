@@ -15,7 +15,8 @@ from manyview.data.images.augment import Windows, jitter_colours
 from manyview.data.images.colour import COLOUR_VIEWS
 from manyview.data.images.lenses import as_floats
 from manyview.data.video.reading import Clips
-from manyview.data.video.settings import Sampling, Settings
+from manyview.data.video.settings import Settings
+from manyview.views.video.sampling import Sampling
 
 KEPT_BYTES = 2**28  # of clips in memory; the rest are read from the cache for each batch
 

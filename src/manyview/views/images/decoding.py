@@ -11,9 +11,9 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from manyview.core.errors import InputError, optional
 from manyview.core.threads import ignoring
-from manyview.data.images import tiff
-from manyview.data.images.profiles import array_to_srgb, image_to_srgb, transform_to_srgb
-from manyview.data.images.tiff import Raster
+from manyview.views.images import tiff
+from manyview.views.images.profiles import array_to_srgb, image_to_srgb, transform_to_srgb
+from manyview.views.images.tiff import Raster
 
 ORIENTATION = ExifTags.Base.Orientation
 # A JPEG decodes faster at a fraction of its size, but looks like the full decoding only if it is then shrunk this much.

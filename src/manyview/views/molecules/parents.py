@@ -5,7 +5,7 @@ from functools import cache
 from rdkit import Chem
 from rdkit.Chem.MolStandardize import rdMolStandardize
 
-from manyview.data.graphs.stereo import to_smiles
+from manyview.views.molecules.stereo import to_smiles
 
 # The largest fragment is not always the parent: pyrantel has 14 heavy atoms, and its counter-ion pamoate has 29.
 SOLVENTS = """

@@ -55,7 +55,7 @@ def record(has_graph: bool, bits: int, descriptors: Sequence[str], smiles: Seque
         InputError: If RDKit is not installed.
     """
     rdkit = optional("rdkit", "molecules", "A run on molecules")
-    from manyview.data.graphs.chemistry import featurise_chunk
+    from manyview.views.molecules.chemistry import featurise_chunk
 
     smiles = list(smiles or SMILES.split())
     found = featurise_chunk(smiles, bits, descriptors)

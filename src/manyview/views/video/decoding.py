@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 
 from manyview.core.errors import InputError
-from manyview.data.video.settings import Sampling
-from manyview.data.video.timeline import Timeline, read_timeline
+from manyview.views.video.sampling import Sampling
+from manyview.views.video.timeline import Timeline, read_timeline
 
 MOST_FRAME_PIXELS = 8192 * 8192
 MOST_B_FRAMES = 16  # in a row

@@ -12,9 +12,9 @@ from rdkit.Chem.Scaffolds import MurckoScaffold
 
 from manyview.core.memory import require_memory
 from manyview.core.parallel import in_chunks
-from manyview.data.graphs.descriptors import describe
-from manyview.data.graphs.parents import parent_smiles
-from manyview.data.graphs.stereo import normalise_groups, relative_groups, to_smiles
+from manyview.views.molecules.descriptors import describe
+from manyview.views.molecules.parents import parent_smiles
+from manyview.views.molecules.stereo import normalise_groups, relative_groups, to_smiles
 
 MOST_ATOMS = 2000
 CHUNK = 128

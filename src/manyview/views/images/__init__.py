@@ -1,0 +1,1 @@
+"""Decoding images, and describing them with a frozen backbone."""

@@ -1,0 +1,1 @@
+"""Parsing molecules, and describing them with RDKit."""

@@ -1,0 +1,1 @@
+"""Decoding clips, and describing them with a frozen image backbone."""
