@@ -16,7 +16,7 @@ from manyview.core.errors import InputError, examples, note, reading, unknown
 from manyview.core.files import cache_folder, digest, real_path, staged
 from manyview.core.neighbours import nearest
 from manyview.core.samples import Samples, note_skipped
-from manyview.data import files_of, stamps
+from manyview.data import files_of, kind_named, stamps
 from manyview.runs import folder, outputs
 
 if TYPE_CHECKING:
@@ -92,20 +92,21 @@ class Searcher:
     def _queries(self, data: Any, query: Any, view: str | None, index: Index) -> Index:
         """New data, or an id in another view than the one that is searched."""
         if not isinstance(query, str | int) or (os.path.exists(str(query)) and not len(index.rows_of(query))):  # noqa: PTH110 - long names
-            return self._named(query, self._embedded(query, view))
+            return self._as_new(query, view)
         if view and len(rows := (known := self._index(data, view)).rows_of(query)):
             return Index(known.ids[rows], known.embedding[rows])
         if len(index.rows_of(query)):
             raise InputError(f"Sample {query!r} has no values in the view {view}. Query by another view.")
         try:
-            return self._named(query, self._embedded(query, view))
+            return self._as_new(query, view)
         except InputError as error:
             raise InputError(
                 f"The query {query!r} is no id (such as {examples(index.ids, 2)}). As data: {error}"
             ) from error
 
-    @staticmethod
-    def _named(query: Any, found: Index) -> Index:
+    def _as_new(self, query: Any, view: str | None) -> Index:
+        model = self.model()
+        found = self._embedded(kind_named(model.recipe.kind).as_query(query, model.views.schema), view)
         return Index(np.array([query]), found.embedding) if isinstance(query, str) and len(found.ids) == 1 else found
 
     def _embedded(self, data: Any, view: str | None) -> Index:
@@ -125,7 +126,9 @@ class Searcher:
         )
         is_frame = isinstance(given, pd.DataFrame) and given.index.name == "id"
         if not (is_frame and str(given.columns[-1]).endswith(str(given.shape[1] - 1))):
-            return self._cached(paths, view) if paths else self._embedded(data, view)
+            # A table's paths may lead to files that have changed. Their features are cached by content instead.
+            is_stable = paths and not self.settings.get("columns")
+            return self._cached(paths, view) if paths and is_stable else self._embedded(data, view)
         if view:
             raise InputError("A stored embedding is of all the views. To search one view, give the data itself.")
         run = given.attrs.get("run")

@@ -1,6 +1,7 @@
 """Arguments and options that several verbs share."""
 
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,14 @@ Labels = Annotated[Path | None, Option(metavar="FILE", help="A table of ids and 
 Group = Annotated[
     str | None,
     Option(metavar="COLUMN", help="A column, such as the patient, whose samples stay on one side of a split."),
+]
+ViewColumns = Annotated[
+    list[str] | None,
+    Option("--columns", metavar="VIEW=A,B", help="A view's columns in one table; margin* is a pattern. Repeatable."),
+]
+Types = Annotated[
+    list[str] | None,
+    Option("--type", metavar="NAME=TYPE", help="A view or column is: number, counts, category, date, text, image, smiles or video."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, with shares as fractions.")]
 Test = Annotated[
@@ -66,6 +75,23 @@ def parse_sweep(sweeps: list[str] | None) -> dict[str, list[Any]]:
             listed if isinstance(listed, list) else [_setting(f"{key}={one}")[1] for one in values.split(",")]
         )
     return parsed
+
+
+def parse_views(columns: list[str] | None, types: list[str] | None) -> dict[str, Any]:
+    """Return --columns and --type as a recipe's settings."""
+    views: dict[str, list[str]] = {}
+    for view, listed in _pairs(columns, "--columns", "VIEW=A,B, such as tags=Gender,Colour"):
+        views.setdefault(view, []).extend(filter(None, names(listed) or ()))
+    kinds = {name: kind.lower() for name, kind in _pairs(types, "--type", "NAME=TYPE, such as zipcode=category")}
+    return given({"data.columns": views or None, "data.types": kinds or None})
+
+
+def _pairs(texts: list[str] | None, option: str, form: str) -> Iterator[tuple[str, str]]:
+    for text in texts or []:
+        name, _, value = map(str.strip, text.partition("="))
+        if not (name and value.strip(",")):
+            raise InputError(f"{option} {text}: expected {form}.")
+        yield name, value
 
 
 def parse_changes(changes: list[str] | None) -> dict[str, Any]:

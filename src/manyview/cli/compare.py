@@ -25,6 +25,8 @@ def compare(
     test: options.Test = None,
     labels: options.Labels = None,
     group: options.Group = None,
+    view_columns: options.ViewColumns = None,
+    types: options.Types = None,
     recipe: options.Recipe = None,
     changes: options.Changes = None,
     task: options.Task = None,
@@ -41,7 +43,7 @@ def compare(
     from manyview.studies.study import Study
 
     settings = options.parse_changes(changes)
-    settings |= columns.settings(labels)
+    settings |= columns.settings(labels) | options.parse_views(view_columns, types)
     values: dict[str, Any] = {
         "methods": options.names(methods),
         "sweep": options.parse_sweep(sweep),

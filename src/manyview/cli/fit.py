@@ -21,6 +21,8 @@ def fit(
         str | None, Option(metavar="NAME", help="Default: mfetch for tables, coconet for the rest.")
     ] = None,
     views: Annotated[str | None, Option(metavar="A,B", help="The views to use.")] = None,
+    view_columns: options.ViewColumns = None,
+    types: options.Types = None,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -35,7 +37,7 @@ def fit(
 ) -> None:
     """Learn an embedding, without labels, and save it as a run folder."""
     started = time.perf_counter()
-    settings = options.parse_changes(changes) | columns.settings()
+    settings = options.parse_changes(changes) | columns.settings() | options.parse_views(view_columns, types)
     settings |= options.given({"training.epochs": epochs, "data.views": options.names(views)})
 
     from manyview.nn.training.tensorboard import TensorBoard

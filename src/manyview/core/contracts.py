@@ -185,6 +185,10 @@ class Source(ABC):
     def plain(self, index: Tensor) -> Batch:
         """Their views without augmentation. A sample may take several rows in a row, as a clip's moments do."""
 
+    def describe(self) -> str:
+        """Return a short table of what was read, for `fit` to show, or nothing."""
+        return ""
+
     def chunks(self, index: Tensor) -> Sequence[Tensor]:
         """`index` in parts that are a good size for `plain`."""
         return index.split(self.chunk_size)

@@ -15,6 +15,7 @@ class Evidence(IntEnum):
     FALLBACK = 1
     FORM = 2  # a folder, a file's ending, an array's shape
     CONTENT = 3
+    MIXED = 4  # sources of several kinds
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Kind:
     evidence: Callable[[list[Path]], Evidence]
     evidence_in_memory: Callable[[Any], Evidence] = lambda data: Evidence.NONE
     is_text_sample: Callable[[Any], bool] = lambda data: False  # where text is a sample itself, and no path
+    as_query: Callable[[Any, Any], Any] = lambda query, schema: query  # a search's query as what `read` takes
     own_settings: tuple[str, ...] = ()  # a user who sets one of these means this kind
     after_reading: tuple[str, ...] = ()  # the settings that `read` ignores
     plain: Mapping[str, Any] = field(default_factory=dict)  # the settings of the plain baseline

@@ -14,7 +14,23 @@ from manyview.core.errors import InputError
 from manyview.core.samples import Samples, note_skipped
 from manyview.estimators.groups import Groups, resolve_groups, split_by_name, split_matrix
 from manyview.io.tables.sources import holds_views
+from manyview.io.tables.table import as_pandas
 from manyview.io.tables.table import POSITION
+
+
+def view_settings(views: Any) -> dict[str, Any]:
+    """Return the settings that `views` stands for: named columns for the reader to cut out, or the views to use.
+
+    Raises:
+        InputError: If it is neither a dict of columns' names nor a list of views' names.
+    """
+    if isinstance(views, Mapping):
+        columns = {str(view): np.atleast_1d(np.asarray(own, object)).tolist() for view, own in views.items()}
+        if all(isinstance(name, str) for own in columns.values() for name in own):
+            return {"data.columns": columns}
+    elif views is None or (isinstance(views, list | tuple) and all(isinstance(name, str) for name in views)):
+        return {"data.views": list(views)} if views else {}
+    raise InputError(f"views must be a dict of column groups or a list of view names; got {views!r}.")
 
 
 class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -35,11 +51,18 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         groups = None
-        if isinstance(self.views, Mapping) and not holds_views(X):
+        if isinstance(self.views, Mapping) and not holds_views(X) and not self._has_text(X):
             X = self._validate(X, reset=True)
             groups = resolve_groups(self.views, self.n_features_in_, getattr(self, "feature_names_in_", None))
             X = split_matrix(X, groups)
         return X, groups
+
+    def _has_text(self, X: Any) -> bool:
+        """Whether `X` is a frame in which a view has a column that is not numbers, so that the reader must cut it."""
+        if not isinstance(frame := as_pandas(X), pd.DataFrame):
+            return False
+        groups = resolve_groups(self.views, frame.shape[1], frame.columns.to_numpy(object))
+        return any(dtype.kind not in "biufc" for own in groups.values() for dtype in frame.dtypes.iloc[own])
 
     def transform(self, X: Any) -> np.ndarray:
         """The fused embedding, with one row for each sample in order, from any subset of the views."""
@@ -89,13 +112,9 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             raise InputError(f"Sample {id_!r}: {cause}. Mend or remove it, or call `embed`, which skips it.")
         return samples
 
-    def _view_selection(self) -> list[str]:
-        """The views named by `views`, when it is a list of names and not groups of columns."""
-        if self.views is None or isinstance(self.views, Mapping):
-            return []
-        if isinstance(self.views, list | tuple) and all(isinstance(name, str) for name in self.views):
-            return list(self.views)
-        raise InputError(f"views must be a dict of column groups or a list of view names; got {self.views!r}.")
+    def _view_settings(self, data: Any) -> dict[str, Any]:
+        """Return the settings for `views`, unless `_begin` has cut the data into a dict of them already."""
+        return {} if isinstance(self.views, Mapping) and isinstance(data, Mapping) else view_settings(self.views)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -19,7 +19,8 @@ from manyview.classical.kernel import GaussianKernel, kmsa
 from manyview.core.algebra import stable_signs
 from manyview.core.errors import InputError
 from manyview.core.samples import Samples, note_skipped
-from manyview.data.tables.reading import Tables
+from manyview.core.settings import check
+from manyview.data.tables.samples import Tables
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.space.reduction import MOST_BASIS_CELLS, Reduction, coordinates_of
 from manyview.estimators.base import MultiViewEstimator
@@ -42,7 +43,8 @@ class ClosedForm(MultiViewEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the views in `X`. `y` is never used."""
         data, groups = self._begin(X)
-        self._fit_samples(note_skipped(kinds.read("tables", data, Settings(views=tuple(self._view_selection())))))
+        values = {key.removeprefix("data."): value for key, value in self._view_settings(data).items()}
+        self._fit_samples(note_skipped(kinds.read("tables", data, check(Settings, values, "data"))))
         self.column_groups_ = groups
         return self
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from manyview.core.errors import InputError
+from manyview.estimators.base import view_settings
 from manyview.estimators.loading import estimator_of
 from manyview.estimators.trained import TrainedEstimator
 from manyview.runs.fitting import NOT_CONVERGED
@@ -18,7 +18,7 @@ def fit(
     data: Any,
     *,
     method: str | None = None,
-    views: Sequence[str] | None = None,
+    views: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
     recipe: Any = None,
     settings: Mapping[str, Any] | None = None,
     epochs: float | None = None,
@@ -36,7 +36,7 @@ def fit(
     Args:
         data: Tables, images, molecules or clips, as files or in memory: whatever `MFETCH` or `CoCoNet` takes.
         method: The name of a shipped recipe. By default it is "mfetch" for tables and "coconet" for the rest.
-        views: The names of the views to use. To cut one matrix into views, use `MFETCH(views=...)`.
+        views: {name: columns} to cut one table into views, or a list of the names of the views to use.
         recipe, settings, epochs, minutes, random_state, device, verbose, callback: As in `CoCoNet`.
         out, resume, overwrite: As in `CoCoNet.fit`.
 
@@ -53,9 +53,7 @@ def fit(
         >>> model.transform({"rna": rna}).shape
         (50, 4)
     """
-    if isinstance(views, Mapping | str):
-        raise InputError("`views` is a list of the views' names. To cut one matrix into views, use MFETCH(views=...).")
-    named = {"training.epochs": epochs, "data.views": views and list(views)}
+    named = {"training.epochs": epochs, **view_settings(views)}
     changes = {**(settings or {}), **{key: value for key, value in named.items() if value is not None}}
     model = fit_data(
         data, method=method, recipe=recipe, settings=changes, seed=random_state, minutes=minutes, device=device,

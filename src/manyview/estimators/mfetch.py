@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.core.errors import InputError, note, unknown
-from manyview.data.tables.reading import Tables
+from manyview.data.tables.samples import Tables
 from manyview.data.tables.space.loadings import Loadings
 from manyview.data.tables.views import TableViews
 from manyview.estimators.trained import TrainedEstimator

@@ -41,11 +41,11 @@ class TrainedEstimator(MultiViewEstimator):
     callback: Any
 
     def _kind(self, data: Any) -> str:
-        return kinds.kind_of(data, self.settings or ())
+        return kinds.kind_of(data, [*(self.settings or ()), *self._view_settings(data)])
 
     def _named_settings(self) -> dict[str, Any]:
         """The settings that have parameters of their own; None leaves one to the recipe."""
-        return {"training.epochs": self.epochs, "data.views": self._view_selection() or None}
+        return {"training.epochs": self.epochs}
 
     def fit(
         self, X: Any, y: Any = None, *, out: str | Path | None = None, resume: bool = False, overwrite: bool = False
@@ -60,6 +60,7 @@ class TrainedEstimator(MultiViewEstimator):
         started, (data, groups), seed = time.perf_counter(), self._begin(X), self._seed()
         named = {key: value for key, value in self._named_settings().items() if value is not None}
         settings = {key: np.asarray(value).tolist() for key, value in {**(self.settings or {}), **named}.items()}
+        settings |= self._view_settings(data)
         model = fit_data(
             data, kind=self._kind(data), method=self.method, recipe=self.recipe, settings=settings, seed=seed,
             is_seed_drawn=not isinstance(self.random_state, Integral), minutes=self.minutes, started=started,

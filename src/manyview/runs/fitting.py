@@ -1,5 +1,6 @@
 """From samples and a recipe to a trained model."""
 
+import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
 from itertools import pairwise, product, starmap
@@ -12,7 +13,7 @@ from manyview.core.contracts import Batch, Encoder, Job
 from manyview.core.errors import InputError
 from manyview.core.hardware import choose_device, exact_convolutions
 from manyview.core.layers import batch_norms
-from manyview.core.processes import check_same
+from manyview.core.processes import check_same, team
 from manyview.core.samples import Samples
 from manyview.nn.training.loop import Callback, train
 from manyview.runs.budget import steps_within
@@ -61,6 +62,8 @@ def fit(
         recipe = recipe.changed({"training.steps": steps_within(setup, recipe, deadline)})
     recipe = recipe.grown(len(samples.ids))
     trainer = setup.trainer(recipe)
+    if verbose and team.leads and not start and (read := setup.source.describe()):
+        print(read, file=sys.stderr)
     with claim.watching(trainer, recipe) if claim else nullcontext() as keeper:
         history = train(trainer, setup.classes, verbose, callback, keeper)
         with torch.no_grad(), exact_convolutions(job.device):

@@ -54,7 +54,7 @@ def fit_data(
     resolved = Recipe.resolve(kind or kinds.kind_of(data, settings), method, recipe, settings)
     requested_seed = None if is_seed_drawn else seed
     with claims.claimed(out, resolved, overwrite, resume, seed=requested_seed, minutes=minutes) as claim:
-        samples = read_samples(resolved, data).without_listed_tests()
+        samples = read_samples(resolved, data, device).without_listed_tests()
         model = fitting.fit(
             samples, resolved, seed, device, deadline, verbose, callback=callback, claim=claim, interface=interface
         )

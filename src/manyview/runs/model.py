@@ -21,6 +21,7 @@ from manyview.nn.training.loop import History
 from manyview.runs.folder import VIEWS_DIGEST_LENGTH
 from manyview.runs.recipe import Recipe
 from manyview.runs.roster import Roster
+from manyview.views.frozen import featurising_on
 
 LEARNED = "learned"  # in a training state of format 1: the marks of the samples that were fine-tuned on
 EMBEDDED_AT_ONCE = 4096
@@ -85,7 +86,8 @@ class Model:
     def read(self, source: Any, settings: Mapping[str, Any] | None = None) -> Samples:
         """Read new data in the way that the training data was read, but for these settings."""
         recipe = self.recipe.changed(settings) if settings else self.recipe
-        return data.read(recipe.kind, source, recipe.data, self.views.schema)
+        with featurising_on(str(self.encoders[0].device)):
+            return data.read(recipe.kind, source, recipe.data, self.views.schema)
 
     @torch.no_grad()
     def embed(self, samples: Samples) -> np.ndarray:
@@ -115,6 +117,7 @@ def under(prefix: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tens
     return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
-def read_samples(recipe: Recipe, source: Any) -> Samples:
-    """Read training data."""
-    return note_skipped(data.read(recipe.kind, source, recipe.data))
+def read_samples(recipe: Recipe, source: Any, device: str = "auto") -> Samples:
+    """Read training data. Any pretrained models that describe it run on the `device`."""
+    with featurising_on(device):
+        return note_skipped(data.read(recipe.kind, source, recipe.data))

@@ -73,7 +73,7 @@ class Bench:
         key = {name: value for name, value in recipe.table()["data"].items() if name not in self.about.after_reading}
         if self._read is None or self._read[0] != key:
             self.forget()
-            fitted = read_samples(recipe, self.data if self.fit_on is None else self.fit_on)
+            fitted = read_samples(recipe, self.data if self.fit_on is None else self.fit_on, self.device)
 
             def alike(data: Any) -> Samples:
                 return note_skipped(kinds.read(self.kind, data, recipe.data, fitted.schema))

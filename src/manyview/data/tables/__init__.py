@@ -1,6 +1,7 @@
 """Tables: several files, arrays or frames about the same samples, one for each view."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from manyview.data._kind import Evidence, Kind
@@ -13,11 +14,25 @@ def _evidence_in_memory(data: Any) -> Evidence:
     return Evidence.FORM if is_flat or isinstance(getattr(data, "mod", data), Mapping) else Evidence.NONE
 
 
+def _evidence(paths: list[Path]) -> Evidence:
+    """A folder beside a table is one more view. Text files beside a folder are lists of its files instead."""
+    has_table = any(path.is_file() and path.suffix.lower() in TABLE_ENDINGS - {".txt"} for path in paths)
+    return Evidence.MIXED if has_table and any(path.is_dir() for path in paths) else Evidence.FALLBACK
+
+
+def _as_query(query: Any, schema: Any) -> Any:
+    from manyview.data.tables.mixed import as_query
+
+    return as_query(query, schema)
+
+
 KIND = Kind(
     __name__,
     "mfetch",
     takes=lambda paths: all(path.suffix.lower() in TABLE_ENDINGS for path in paths),
-    evidence=lambda paths: Evidence.FALLBACK,
+    evidence=_evidence,
+    own_settings=("data.columns", "data.types"),
+    as_query=_as_query,
     evidence_in_memory=_evidence_in_memory,
     plain={"data.scaling": "plain", "data.neighbours": 0, "data.rank": 256},  # no preprocessing of ours
     format_1={"data.robust": False},

@@ -1,12 +1,15 @@
 """Training batches of rows, each with a neighbour and some noise where the recipe asks."""
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from manyview.core.contracts import Batch, Job, Source
+from manyview.core.errors import examples
+from manyview.io.tables.table import are_ids
 from manyview.core.products import one_blas_thread
-from manyview.data.tables.reading import Tables
+from manyview.data.tables.samples import Tables
 from manyview.data.tables.space.preprocessing import Findings, Preprocessing
 
 
@@ -40,6 +43,27 @@ class Rows(Source):
 
     def plain(self, index: Tensor) -> Batch:
         return self._on_device(self._mixed(self._coordinates(index)), index)
+
+    def describe(self) -> str:
+        schema, rows = self.samples.schema, []
+        energies = [float(view.var(0).sum()) for view in self._mixed(self.cached)]
+        for (name, table), way, energy in zip(self.samples.tables.items(), self.before.reductions, energies, strict=True):
+            plan = schema.plans.get(schema.parts.get(name, name))
+            is_cut = schema.parts.get(name, name) in schema.cut_views
+            rows.append(
+                {
+                    "view": name,
+                    "source": (", ".join(plan["columns"]) if plan and is_cut else table.origin)[-40:],
+                    "type": ", ".join(dict.fromkeys(plan["types"])) if plan else "number",
+                    "size": f"{(self.samples.rows[name] >= 0).sum():,} x {table.shape[1]:,}",
+                    "normalisation": way.describe(),
+                    "weight": f"{energy / sum(energies):.0%}",
+                }
+            )
+        headings = f" ({examples(dict.fromkeys(schema.id_columns.values()))})" if schema.id_columns else ""
+        has_ids = all(are_ids(table.rows) for table in self.samples.tables.values())
+        joining = f"by id{headings}" if has_ids else "by the order of their rows"
+        return f"{pd.DataFrame(rows).to_string(index=False)}\nThe views of {len(self):,} samples are joined {joining}."
 
     def overview_index(self) -> Tensor:
         return self.reference

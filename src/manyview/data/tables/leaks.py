@@ -9,7 +9,7 @@ from scipy import sparse
 from manyview.io.tables.table import Matrix
 
 if TYPE_CHECKING:
-    from manyview.data.tables.reading import Tables
+    from manyview.data.tables.samples import Tables
 
 COMPARED_ROWS, COMPARED_COLUMNS = 512, 2048  # with the labels, at a time
 MANY_AMOUNTS = 20  # with fewer, a strong feature may be in their order without being a copy of them

@@ -1,4 +1,4 @@
-"""Tables in any form, as views of one list of samples."""
+"""Tables, folders and groups of columns in any form, as views of one list of samples."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.core.errors import InputError, note, unknown
+from manyview.core.errors import InputError, examples, note, unknown
 from manyview.core.samples import Samples
 from manyview.data.tables import leaks
 from manyview.data.tables.settings import Settings
@@ -20,96 +20,27 @@ from manyview.io.tables.row_names import name_rows
 from manyview.io.tables.schema import Schema
 from manyview.io.tables.sources import open_tables
 from manyview.io.tables.table import Table, as_labels
-
-
-@dataclass
-class Tables(Samples):
-    """Each view's table as it lies, and `rows`: the row of it that holds each sample, or -1."""
-
-    tables: dict[str, Table]
-    rows: dict[str, np.ndarray]
-    unused: list[str] = field(default_factory=list)
-    any_scale: bool = False  # whether the user accepts values on another scale than the run's
-    is_screened: bool = False  # whether the run's checks for scale and extreme values have been made
-
-    @property
-    def schema(self) -> Schema:
-        columns = {name: None if t.columns is None else list(t.columns) for name, t in self.tables.items()}
-        widths = {name: table.shape[1] for name, table in self.tables.items()}
-        id_columns = {
-            name: table.rows.name
-            for name, table in self.tables.items()
-            if table.rows is not None and isinstance(table.rows.name, str)
-        }
-        return Schema(columns, widths, self.unused, id_columns)
-
-    def arrays(self) -> Iterable[np.ndarray]:
-        for name, table in self.tables.items():
-            values = table.values
-            if sparse.issparse(values):
-                yield from (values.data, values.indices, values.indptr)
-            else:
-                yield from np.array_split(values, 1 + values.size // 2**20)
-            yield self.rows[name]
-
-    def content(self, rows: np.ndarray) -> dict[str, Any]:
-        wanted = {name: places[rows] for name, places in self.rows.items()}
-        return {
-            "tables": {name: table.take_rows(wanted[name][wanted[name] >= 0]) for name, table in self.tables.items()},
-            "rows": {name: np.where(places >= 0, np.cumsum(places >= 0) - 1, -1) for name, places in wanted.items()},
-        }
-
-    def checksums(self) -> np.ndarray:
-        return _recognition().checksums(self)
-
-    def summaries(self) -> np.ndarray:
-        return _recognition().summaries(self)
-
-    @classmethod
-    def profiles(cls, parts: Sequence["Tables"]) -> Iterable[np.ndarray]:
-        return _recognition().profiles(parts)
-
-    def feature_like(self, labels: np.ndarray, are_amounts: bool) -> str | None:
-        return leaks.feature_like(self, labels, are_amounts)
-
-    def feature_names(self) -> list[str]:
-        return self.schema.feature_names
-
-    def view_count(self) -> int:
-        return len(self.tables)
-
-    def only(self, views: list[str]) -> "Tables":
-        return replace(self, tables={name: self.tables[name] for name in views})
-
-    def in_order(self, view: str) -> bool:
-        """Whether the view's table is just the samples, in their order."""
-        return np.array_equal(self.rows[view], np.arange(self.tables[view].shape[0]))
-
-    def held(self, view: str) -> tuple[Table, np.ndarray | slice]:
-        """The view's rows for the samples that have it, in their order, and which those samples are."""
-        if self.in_order(view):
-            return self.tables[view], slice(None)
-        holders = np.flatnonzero(self.rows[view] >= 0)
-        if not holders.size:
-            raise InputError(f"{self.tables[view].origin}: has no values. Leave it out.")
-        return self.tables[view].take_rows(self.rows[view][holders]), holders
-
-
-def _recognition() -> Any:
-    """Import it late, as it needs the views' linear algebra, which needs `Tables`."""
-    from manyview.data.tables import recognition
-
-    return recognition
+from manyview.data.tables import mixed, planning
+from manyview.data.tables.samples import Tables
+from manyview.views.featuriser import Cells, Featuriser
+from manyview.views.images.featuriser import files_of
 
 
 def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
-    tables, file_labels = open_tables(data, settings.id_column)
+    cut, rest = mixed.take_apart(data, settings, fitted)
+    whole, file_labels = ([], None) if rest is None and cut else open_tables(rest, settings.id_column)
+    tables, plans, fitted = [*cut, *whole], fitted.plans if fitted else None, fitted and fitted.as_given()
+    if len({table.name.casefold() for table in tables}) < len(tables):
+        raise InputError(f"Two of the views {examples(table.name for table in tables)} have one name. Rename one.")
     if not tables:
         raise InputError("No views were given. Give one table for each.")
     given = [table.name for table in tables]
-    tables = (
-        match_views(tables, fitted, settings, isinstance(data, Mapping)) if fitted else _choose_views(tables, settings)
-    )
+    if fitted:
+        tables = match_views(tables, fitted, settings, isinstance(data, Mapping))
+    else:
+        tables = _choose_views(tables, settings)
+        if len(tables) < 2 and not cut:
+            raise mixed.one_table_error(tables[0], data)
     reserved = [*settings.drop, *filter(None, [settings.label_column])]
     features = [name for table in tables for name in fitted.columns[table.name] or []] if fitted else []
     group = settings.group_column
@@ -129,16 +60,26 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
         _check_reserved([*tables, *as_they_lie], reserved)
     ids, rows = join(tables)
     labels = _labels(tables, rows, settings.label_column, file_labels)
+    if labels is None and cut and not settings.label_column:
+        labels = _labels(tables, rows, mixed.FOLDER_LABELS, None)
     groups = _labels(tables, rows, group, None) if group else None
     if group and not fitted:  # a fitted run picks its own columns, and this may be one of them
         reserved.append(group)
     tables = [table.without([n for name in reserved for n in table.find(name)]) for table in tables]
     if fitted:
         tables = [match_columns(t, fitted.columns[t.name], fitted.widths[t.name]) for t in tables]
-    tables = [as_numbers(table) for table in tables]
-    for table in [] if fitted else tables:
-        refuse_labels(table, settings.keep)
-    samples = _with_values(ids, tables, rows, labels)
+    else:
+        planning.check_types(as_they_lie, settings)
+    featurisers = {table.name: _featuriser(table, plans, settings) for table in tables}
+    made = [_matrices(table, featurisers[table.name], settings, is_new=not fitted) for table in tables]
+    matrices = [matrix for own in made for matrix in own]
+    if len(matrices) < 2 and not fitted:
+        raise mixed.one_table_error(matrices[0], None)
+    samples = _with_values(ids, matrices, [own for own, views in zip(rows, made, strict=True) for _ in views], labels)
+    samples.plan = _plan(tables, featurisers, made)
+    for table, positions in zip(tables, rows, strict=True):
+        if samples.pictures is None and (plan := featurisers[table.name]) and plan.types[0] == "image":
+            samples.pictures = np.array([*files_of(table, 0), ""], object)[positions[ids.get_indexer(samples.ids)]]
     samples.numbered = all(table.rows is None for table in tables)
     if groups is not None:
         samples.declared_groups = groups[ids.get_indexer(samples.ids)]
@@ -147,18 +88,38 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
     return samples
 
 
+def _featuriser(table: Table, plans: dict[str, Any] | None, settings: Settings) -> Featuriser | None:
+    """Return the view's featuriser: a run's saved one, or a new one if there is no run yet."""
+    if plans is None:
+        return planning.plan_for(table, settings)
+    return planning.restored(plans[table.name]) if table.name in plans else None
+
+
+def _matrices(table: Table, featuriser: Featuriser | None, settings: Settings, is_new: bool) -> list[Table]:
+    matrices = featuriser.transform(table) if featuriser else [as_numbers(table)]
+    if is_new and not isinstance(table, Cells):  # columns that the user has named are features, whatever their names
+        refuse_labels(matrices[0], settings.keep)
+    return matrices
+
+
+def _plan(tables: list[Table], featurisers: dict[str, Featuriser | None], made: list[list[Table]]) -> dict[str, Any]:
+    """Return what a run must keep to read new data in the same way, as fields of `Schema`."""
+    cut = {table.name: list(table.columns) for table in tables if isinstance(table, Cells) and table.columns is not None}
+    folders = [table.name for table in tables if isinstance(table, Cells) and table.is_folder]
+    return {
+        "plans": {view: planning.saved(plan) for view, plan in featurisers.items() if plan},
+        "cut_views": {view: columns for view, columns in cut.items() if view not in folders},
+        "folder_views": folders,
+        "parts": {part.name: own[0].name for own in made for part in own[1:]},
+    }
+
+
 def _choose_views(tables: list[Table], settings: Settings) -> list[Table]:
     by_name = {table.name.casefold(): table for table in tables}
     for name in settings.views:
         if name.casefold() not in by_name:
             raise unknown("view", name, (table.name for table in tables))
-    chosen = [by_name[name] for name in dict.fromkeys(map(str.casefold, settings.views))] or tables
-    if len(chosen) < 2:
-        raise InputError(
-            f"{chosen[0].origin}: is one view, and at least two are needed. Give one table for each view, "
-            "or one file that holds several."
-        )
-    return chosen
+    return [by_name[name] for name in dict.fromkeys(map(str.casefold, settings.views))] or tables
 
 
 def _check_reserved(tables: list[Table], reserved: list[str]) -> None:

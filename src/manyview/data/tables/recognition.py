@@ -16,7 +16,7 @@ from manyview.data.tables.space.reduction import Reduction
 from manyview.io.tables.table import Matrix
 
 if TYPE_CHECKING:
-    from manyview.data.tables.reading import Tables
+    from manyview.data.tables.samples import Tables
 
 PROFILE_AXES, PROFILE_ROWS = 32, 512
 SINGLE_VIEWS_UP_TO = 5000  # samples; among more, replicates are sought in the joined views only

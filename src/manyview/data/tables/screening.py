@@ -5,15 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from manyview.core.errors import InputError, examples, note
-from manyview.data.tables.reading import Tables
+from manyview.data.tables.samples import Tables
 from manyview.data.tables.space.extremes import FEWEST_SAMPLES, Cells, Screen, Screened
 from manyview.data.tables.space.scale import Scale
-from manyview.io.tables.table import Table
+from manyview.io.tables.table import Content, Table
+
+
+def measured(samples: Tables) -> list[str]:
+    """Return the views that hold users' own numbers. Those that a featuriser has made have no codes, units or outliers."""
+    kinds = (Content.MEASUREMENTS, Content.MIXED_UNITS)
+    return [name for name, table in samples.tables.items() if table.content in kinds]
 
 
 def fit_screens(samples: Tables) -> dict[str, Screen]:
     """Return a screen for each view that has enough samples to tell what is extreme."""
-    tables = {name: samples.held(name)[0] for name in samples.tables}
+    tables = {name: samples.held(name)[0] for name in measured(samples)}
     return {name: Screen.fit(table.values) for name, table in tables.items() if table.shape[0] >= FEWEST_SAMPLES}
 
 

@@ -2,13 +2,20 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from manyview.core.settings import Count, NonNegative, Section, Whole
+from manyview.views.featuriser import ColumnType
 
 Scaling = Literal["auto", "plain", "none"]
 
 
 class Settings(Section):
     views: tuple[str, ...] = ()  # all of them, if empty
+    columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of one table, by view; margin* is a pattern
+    types: dict[str, ColumnType] = field(default_factory=dict)  # by view or column, where the guess would be wrong
+    image_model: str = "vit_small_patch14_dinov2.lvd142m"  # any timm model, or a folder that holds one
+    text_model: str = "sentence-transformers/all-MiniLM-L6-v2"  # likewise, or "none" for the words alone
     id_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None  # as --group names it; the file of labels may have it instead

@@ -11,11 +11,12 @@ import torch
 from manyview.core.algebra import stable_signs
 from manyview.core.contracts import Encoder, Job, Portable, Shape, Source, Views
 from manyview.core.products import blas_threads_for, one_blas_thread
+from manyview.core.errors import examples
 from manyview.core.randomness import shuffled
 from manyview.data.tables.batches import Rows
 from manyview.data.tables.portable import PortableTables, PortableView
-from manyview.data.tables.reading import Tables
-from manyview.data.tables.screening import fit_screens, screened
+from manyview.data.tables.samples import Tables
+from manyview.data.tables.screening import fit_screens, measured, screened
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.space.extremes import Screen
 from manyview.data.tables.space.loadings import Loadings
@@ -59,6 +60,7 @@ class TableViews(Views):
                 given.tables[name].values, samples.tables[name].values, screens.get(name), bool(len(reduction.rarity))
             )
             for name, reduction in zip(before.names, before.reductions, strict=True)
+            if name in measured(samples)
         }
         views = cls(samples.schema, before, screens, scales)
         return views, Rows(samples, before, reference, found, settings.noise, job)
@@ -159,13 +161,18 @@ class TableViews(Views):
         parts = zip(
             map(self.screens.get, self.names), self.before.reductions, self.before.mixing, encoders, strict=True
         )
-        examples = {name: torch.ones(2, width) for name, width in self.schema.widths.items()}
+        inputs = {name: torch.ones(2, width) for name, width in self.schema.widths.items()}
         usage = (
             "Each view is an input of its name: float32 rows, with the columns in the order that the file's metadata "
             "lists, and NaN for a gap. A sample that lacks a whole view gets NaN."
         )
+        if self.schema.plans:
+            usage += (
+                f" ONNX cannot hold how {examples(self.schema.plans)} become numbers, so their inputs are those "
+                "numbers: features, counts or indicators, with the names that the metadata lists."
+            )
         module = PortableTables([PortableView(*part, self.rotation) for part in parts])
-        return Portable(module, examples, usage, facts={"columns": self.schema.columns})
+        return Portable(module, inputs, usage, facts={"columns": self.schema.columns})
 
     def feature_names(self) -> list[str]:
         return self.schema.feature_names

@@ -21,6 +21,7 @@ class Content(StrEnum):
 
     MEASUREMENTS = "measurements"  # in like units, as those of one assay are
     MIXED_UNITS = "mixed units"
+    STANDARDISED = "descriptors"  # in mixed units too, but made by a featuriser, so they need no checks
     COUNTS = "counts"  # of words or substructures, made by a featuriser
     FEATURES = "features"  # of a pretrained model, or indicators of categories
 

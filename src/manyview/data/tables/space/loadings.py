@@ -44,7 +44,7 @@ class Loadings:
             centred = centre(values, reduction.reshape)
             products = centred.transposed_times(deviations)
         squares = centred.squares()
-        weighted = products * reduction.column_weights(squares, len(embedding))[:, None]
+        weighted = products * reduction.column_weights(squares, len(embedding), centred.unit)[:, None]
         explained = np.square(weighted @ _orthonormalising(gram)).sum(0) / len(embedding)
         is_real = gram.diagonal() > NEGLIGIBLE_VARIANCE * gram.diagonal().max()
         correlations = products * is_real / np.sqrt(np.outer(squares, gram.diagonal()).clip(1e-60))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from manyview.core.products import one_blas_thread
-from manyview.data.tables.reading import Tables
+from manyview.data.tables.samples import Tables
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.space.reduction import Reduction, coordinates_of
 from manyview.fusion.agreement import Agreement

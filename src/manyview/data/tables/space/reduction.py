@@ -10,10 +10,10 @@ from scipy import sparse
 from manyview.core.errors import InputError
 from manyview.core.memory import require_memory
 from manyview.core.products import product
-from manyview.data.tables.reading import Tables
+from manyview.data.tables.samples import Tables
 from manyview.data.tables.settings import Scaling
 from manyview.data.tables.space.centred import Centred, centre, row_blocks
-from manyview.io.tables.table import Matrix, Table
+from manyview.io.tables.table import Content, Matrix, Table
 
 BAG_DENSITY = 0.25  # non-negative views with fewer non-zero cells are weighted like word counts
 BAG_COLUMNS = 200  # ... unless narrow: in a panel of mutations, a row's total is itself a signal
@@ -36,12 +36,15 @@ class Reduction:
     centred: bool = True  # if not, the mean only fills gaps
     evened: bool = False  # whether columns that spread far more than the others are scaled down
     rarity: np.ndarray = field(default_factory=_empty)  # tf-idf weights, for a bag of counts
+    least_spreads: np.ndarray = field(default_factory=_empty)  # for each column, if each is standardised
     mean: np.ndarray = field(default_factory=_empty)
     basis: np.ndarray = field(default_factory=_empty)
 
     @classmethod
     def fit(cls, table: Table, scaling: Scaling, rank: int | None, seed: int) -> Self:
         """Without a `rank`, nothing is cut: a view keeps its columns, or its rows' span if that is smaller."""
+        if table.content == Content.FEATURES and scaling == "auto":
+            scaling = "plain"  # a pretrained model has scaled them already, and indicators need no scaling
         values, self = table.values, cls(evened=scaling == "auto")
         if rank is None and values.shape[1] * min(values.shape) > MOST_BASIS_CELLS:
             raise InputError(f"{table.origin}: is too large to keep all its axes. Set data.rank, to 256 for example.")
@@ -49,15 +52,15 @@ class Reduction:
         cells = values.size + 2 * values.shape[1] * min(rank or math.inf, *values.shape)
         require_memory(4 * cells, f"{table.origin}: finding its principal axes", "Fit on fewer rows or columns.")
         if scaling == "auto":
-            values = self._choose_reshaping(values)
+            values = self._choose_reshaping(values, table.content)
         centred = centre(values, self.reshape)
         if not np.isfinite(centred.mean).all():
             raise infinite_value(table)
         squares = centred.squares()
         if not squares.max() > 1e-12 * values.shape[0]:
             raise InputError(f"{table.origin}: no column varies between its {values.shape[0]} samples. Leave it out.")
-        weights = self.column_weights(squares, values.shape[0])
         self.mean, self.unit = centred.mean, centred.unit
+        weights = self.column_weights(squares, values.shape[0], self.unit)
         if scaling == "none":
             _undo_centring(centred)
             self.centred, weights = False, np.full_like(weights, self.unit)
@@ -70,7 +73,11 @@ class Reduction:
             self.basis *= weights[:, None].astype(np.float32)
         return self
 
-    def _choose_reshaping(self, values: Matrix) -> Matrix:
+    def _choose_reshaping(self, values: Matrix, content: Content) -> Matrix:
+        if content in (Content.MIXED_UNITS, Content.STANDARDISED):
+            # Standardised by its own spread, the indicator of a rare level would have a huge value.
+            self.least_spreads = np.where((np.isin(values, (0, 1)) | np.isnan(values)).all(0), 0.5, 0)
+            return values
         if sparse.issparse(values):
             stored, density = values.data, values.count_nonzero() / np.prod(values.shape, dtype=float)
         else:
@@ -78,7 +85,7 @@ class Reduction:
             density = np.count_nonzero(np.nan_to_num(stored)) / max(1, np.isfinite(stored).sum())
         if (stored < 0).any():
             return values
-        if density >= BAG_DENSITY or values.shape[1] < BAG_COLUMNS:
+        if content != Content.COUNTS and (density >= BAG_DENSITY or values.shape[1] < BAG_COLUMNS):
             self.root = _typical_skew(values) > SKEWED
             return values
         values = sparse.csr_array(values)
@@ -86,15 +93,23 @@ class Reduction:
         self.root, self.rarity = True, np.log1p(values.shape[0] / np.maximum(holders, 1)) * (holders > 0)
         return values
 
-    def column_weights(self, squares: np.ndarray, samples: int) -> np.ndarray:
-        """Return the weights that give the view a total variance of one, from its columns' sums of squares."""
+    def column_weights(self, squares: np.ndarray, samples: int, unit: float) -> np.ndarray:
+        """Return the weights that give the view a total variance of one, from its columns' sums of squares in `unit`."""
         weights = (squares > 0).astype(float)
         if len(self.rarity):
             weights *= self.rarity
+        elif len(self.least_spreads):
+            weights /= np.sqrt(np.maximum(squares, samples * (self.least_spreads / unit) ** 2)).clip(1e-30)
         elif self.evened:
             limit = COLUMN_CAP**2 * np.median(squares[squares > 0])
             weights *= np.sqrt(limit / np.maximum(squares, limit))
         return weights / np.sqrt(squares @ weights**2 / samples)
+
+    def describe(self) -> str:
+        """Return a few words on how the view is normalised."""
+        if len(self.rarity) or len(self.least_spreads):
+            return "tf-idf" if len(self.rarity) else "each column standardised"
+        return "square roots" if self.root else "scaled as a whole" if self.centred else "none"
 
     def reshape(self, values: Matrix) -> Matrix:
         """Square roots for counts, and for a bag also rows of unit weighted length."""

@@ -1,0 +1,111 @@
+"""Deciding what each view's columns are, and so how it becomes numbers. Only `fit` guesses; later data follows its plan."""
+
+from typing import Any, get_args
+
+import msgspec
+import pandas as pd
+
+from manyview.core.errors import InputError, examples, unknown
+from manyview.data.graphs.smiles import look_like_smiles
+from manyview.data.tables.settings import Settings
+from manyview.io.endings import IMAGE_ENDINGS, VIDEO_ENDINGS
+from manyview.io.folders import ending
+from manyview.io.tables.layout import is_value
+from manyview.io.tables.table import Table
+from manyview.io.tables.vocabulary import LABEL_COLUMN
+from manyview.views.featuriser import Cells, ColumnType, Featuriser, texts_of
+from manyview.views.images.featuriser import Pictures
+from manyview.views.molecules.featuriser import Molecules
+from manyview.views.tabular import MOST_MIXED_COLUMNS, Tabular, date_formats
+from manyview.views.text import Text
+from manyview.views.video.featuriser import Clips
+
+GUESSED_FROM = 2000  # cells of a column, at even steps
+TABULAR = {"number", "counts", "category", "date"}
+FEW_LEVELS = 20  # a column with no more is a category, if they repeat at all
+SHORT = 3  # words, on average, in the levels of a category that has more
+
+
+def guess_type(texts: list[str]) -> ColumnType:
+    """Return what a column's cells are. A few stray cells do not change that, so that reading it names them."""
+    cells = list(filter(None, texts))
+    cells = cells[:: 1 + len(cells) // GUESSED_FROM]
+    if 2 * sum(map(is_value, cells)) >= len(cells):
+        return "number"
+    endings = list(map(ending, cells))
+    for kind, known in (("image", IMAGE_ENDINGS), ("video", VIDEO_ENDINGS)):
+        if 2 * sum(own in known for own in endings) > len(cells):
+            return "image" if kind == "image" else "video"
+    if 2 * sum(bool(date_formats([cell])) for cell in cells[:9]) > len(cells[:9]):
+        return "date"
+    levels = set(cells)
+    is_short = sum(len(level.split()) for level in levels) <= SHORT * len(levels)
+    if len(levels) <= min(FEW_LEVELS, len(cells) / 2):
+        return "smiles" if look_like_smiles(cells) and sum(map(len, levels)) > 8 * len(levels) else "category"
+    return "smiles" if look_like_smiles(cells) else "category" if is_short and len(levels) <= len(cells) / 2 else "text"
+
+
+def check_types(tables: list[Table], settings: Settings) -> None:
+    """Raise InputError if `--type` names neither a view nor one of their columns."""
+    known = [name for table in tables for name in (table.name, *(() if table.columns is None else table.columns))]
+    for name in settings.types:
+        if name.casefold() not in map(str.casefold, known):
+            raise unknown("view or column", name, known)
+
+
+def plan_for(table: Table, settings: Settings) -> Featuriser | None:
+    """Return a view's fitted featuriser, or None for a whole table that is to be read as numbers.
+
+    Raises:
+        InputError: If its columns cannot share a view.
+    """
+    if (types := _types(table, settings)) is None:
+        return None
+    assert table.columns is not None
+    columns = list(table.columns)
+    if set(types) <= TABULAR:
+        return Tabular.fit(table, columns, types)
+    if set(types) <= {"text", "category"}:
+        return Text.fit(table, columns, types, settings.text_model)
+    if len(set(types)) > 1:
+        listed = ", ".join(f"{name} ({kind})" for name, kind in zip(columns[:8], types, strict=False))
+        raise InputError(
+            f"{table.origin}: its columns cannot share a view: {listed}. Give them views of their own with --columns, "
+            f"or correct a type with --type COLUMN=TYPE, which is one of {examples(get_args(ColumnType), 9)}."
+        )
+    if types[0] == "smiles":
+        return Molecules.fit(table, columns, types)
+    return (Pictures if types[0] == "image" else Clips).fit(table, columns, types, settings.image_model)
+
+
+def _types(table: Table, settings: Settings) -> list[ColumnType] | None:
+    told = {name.casefold(): kind for name, kind in settings.types.items()}
+    if table.columns is None:
+        return None
+    stated = [told.get(name.casefold(), told.get(table.name.casefold())) for name in table.columns] if told else []
+    if isinstance(table, Cells) or any(stated):
+        return [
+            (stated and stated[position]) or guess_type(texts_of(table, position)) for position in range(table.shape[1])
+        ]
+    # Of a whole table, words are taken only as the categories of a clinical table. Any others are more likely a mistake.
+    if not isinstance(table.values, pd.DataFrame) or table.shape[1] > MOST_MIXED_COLUMNS:
+        return None
+    types: list[ColumnType] = ["number"] * table.shape[1]
+    for position, dtype in enumerate(table.values.dtypes):
+        if dtype.kind not in "biufc" and (kind := guess_type(texts := texts_of(table, position))) != "number":
+            name, levels = table.columns[position], set(texts) - {""}
+            is_label = LABEL_COLUMN.fullmatch(name) and name not in settings.keep
+            if kind != "category" or is_label or len(levels) < 2 or any(map(is_value, levels)):
+                return None
+            types[position] = kind
+    return types if "category" in types else None
+
+
+def saved(plan: Featuriser) -> dict[str, Any]:
+    """Return a featuriser as what JSON can hold."""
+    return msgspec.to_builtins(plan)
+
+
+def restored(plan: dict[str, Any]) -> Featuriser:
+    """Return the featuriser that `saved` described."""
+    return msgspec.convert(plan, Tabular | Text | Pictures | Clips | Molecules)

@@ -1,0 +1,163 @@
+"""Running a pretrained model over many cells: where its weights come from, the cache, and progress."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import torch
+
+from manyview.core.errors import InputError, is_out_of_memory, or_cause
+from manyview.core.hardware import choose_device
+from manyview.core.parallel import in_chunks
+from manyview.core.processes import team
+from manyview.core.randomness import seeded
+from manyview.io.folders import stamps
+from manyview.views import cache
+
+SECONDS_BETWEEN_LINES = 15
+_device = ContextVar("device", default="auto")
+
+# From a model's name or folder and a device, to the model and a checksum of its weights.
+Loader = Callable[[str, torch.device], tuple[Any, str]]
+
+
+@contextmanager
+def featurising_on(device: str) -> Iterator[None]:
+    """Have pretrained models run on this device while data is read."""
+    token = _device.set(device)
+    try:
+        yield
+    finally:
+        _device.reset(token)
+
+
+class Weights(msgspec.Struct):
+    """A pretrained model, as a run names it. The run does not hold its weights.
+
+    Attributes:
+        name: On the Hugging Face Hub, or a folder.
+        checksum: Of the weights that the run was fitted with.
+    """
+
+    name: str
+    checksum: str = ""
+
+    @classmethod
+    def named(cls, name: str, loader: Loader) -> Self:
+        """Identify a model. One that was used before is not loaded, as the cache may hold all that is asked of it."""
+        self = cls(str(Path(name).expanduser().absolute()) if Path(name).expanduser().is_dir() else name)
+        known = cache.look_up([self._alias()]).get(self._alias())
+        self.checksum = known.decode() if known else self._load(loader)[1]
+        return self
+
+    def model(self, loader: Loader) -> Any:
+        """Return the model.
+
+        Raises:
+            InputError: If it cannot be loaded, or has other weights than the run was fitted with.
+        """
+        model, checksum = self._load(loader)
+        if checksum != self.checksum:
+            raise InputError(
+                f"The weights of {self.name} are not those that were used before, so samples would get other "
+                "embeddings. Fit again, or set MANYVIEW_WEIGHTS to a folder that holds the earlier ones."
+            )
+        return model
+
+    def _source(self) -> str:
+        folder = os.environ.get("MANYVIEW_WEIGHTS")
+        own = Path(folder or ".", Path(self.name).name).expanduser()
+        return str(own.absolute()) if folder and own.is_dir() else self.name
+
+    def _alias(self) -> bytes:
+        source = self._source()
+        return cache.key_of("checksum", ascii([source, stamps([Path(source)] * Path(source).is_dir())]).encode())
+
+    def _load(self, loader: Loader) -> tuple[Any, str]:
+        device = choose_device(_device.get())
+        try:
+            model, checksum = _loaded(loader, self._source(), device, self._alias())
+        except Exception as error:  # hubs and loaders raise errors of every type
+            if isinstance(error, InputError) or is_out_of_memory(error):
+                raise
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+            raise InputError(
+                f"The model {self.name} cannot be loaded: {cause}. Check its name, and connect to huggingface.co for the "
+                f"first use. Or download it elsewhere to FOLDER/{Path(self.name).name}, and set MANYVIEW_WEIGHTS=FOLDER."
+            ) from error
+        cache.keep({self._alias(): checksum.encode()})
+        return model, checksum
+
+
+@lru_cache(2)
+def _loaded(loader: Loader, source: str, device: torch.device, alias: bytes) -> tuple[Any, str]:
+    """Keep an image and a text model in memory. The `alias` changes when a folder's files do."""
+    with seeded(0):  # building a network draws random numbers
+        return loader(source, device)
+
+
+def described(
+    cells: Sequence[str],
+    model: str,
+    content: Callable[[str], bytes],
+    describe: Callable[[list[str]], Sequence[np.ndarray | str]],
+    at_once: int,
+    title: str,
+) -> tuple[dict[str, np.ndarray], dict[str, str]]:
+    """Return the features of each distinct cell that is not empty, and the cause for each that has none.
+
+    Args:
+        cells: Paths or texts.
+        model: All that decides the features beside a cell's content.
+        content: Gives the bytes that a cell stands for.
+        describe: Gives each of some cells' features, or the cause of its having none.
+        at_once: How many cells are described together. Each such batch is stored as soon as it is done.
+        title: For the progress line.
+    """
+    distinct = list(filter(None, dict.fromkeys(cells)))
+
+    def batch(numbers: range) -> dict[str, np.ndarray | str]:
+        keys = {distinct[n]: or_cause(lambda cell: cache.key_of(model, content(cell)), distinct[n]) for n in numbers}
+        readable = {key: cell for cell, key in keys.items() if isinstance(key, bytes)}
+        found: dict[Any, Any] = {key: np.frombuffer(own, "<f4") for key, own in cache.look_up(list(readable)).items()}
+        if new := [key for key in readable if key not in found]:
+            found |= zip(new, describe([readable[key] for key in new]), strict=True)
+            cache.keep({key: found[key].astype("<f4").tobytes() for key in new if not isinstance(found[key], str)})
+        return {cell: found.get(key, key) for cell, key in keys.items()}
+
+    features, failures = dict[str, np.ndarray](), dict[str, str]()
+    for results in _with_progress(in_chunks(batch, len(distinct), at_once, "none"), len(distinct), title):
+        features |= {cell: result for cell, result in results.items() if not isinstance(result, str)}
+        failures |= {cell: result for cell, result in results.items() if isinstance(result, str)}
+    return features, failures
+
+
+def stacked(cells: Sequence[str], features: dict[str, np.ndarray], width: int) -> np.ndarray:
+    """Return a row for each cell, of NaN where it has no features."""
+    lacking = np.full(width, np.nan, np.float32)
+    return np.array([features.get(cell, lacking) for cell in cells], np.float32).reshape(len(cells), width)
+
+
+def _with_progress[Batch: dict](batches: Iterable[Batch], total: int, title: str) -> Iterator[Batch]:
+    """Show a bar on a terminal, and a line now and then in a log file."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, done, last_line = Console(stderr=True), 0, time.perf_counter()
+    is_live = team.leads and (console.is_terminal or console.is_jupyter)
+    with Progress(console=console, transient=True, disable=not is_live) as bar:
+        task = bar.add_task("Describing samples", total=total)
+        for batch in batches:
+            bar.update(task, completed=(done := done + len(batch)))
+            if team.leads and not is_live and time.perf_counter() - last_line > SECONDS_BETWEEN_LINES:
+                print(f"{title}: described {done:,} of {total:,}", file=sys.stderr)
+                last_line = time.perf_counter()
+            yield batch

@@ -1,0 +1,119 @@
+"""Images, as the features of a frozen timm backbone."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from manyview.core.errors import optional, or_cause
+from manyview.core.hardware import autocast, choose_dtype, exact_convolutions
+from manyview.core.tensor_files import checksum
+from manyview.io.endings import HEIF_ENDINGS
+from manyview.io.tables.table import Content, Table
+from manyview.views.featuriser import ColumnType, Featuriser, as_view, note_unreadable, texts_of
+from manyview.views.frozen import Weights, described, stacked
+from manyview.views.images.decoding import decode
+
+LARGEST_SIZE = 256  # a transformer that was published for larger images, as DINOv2 was, takes them at the usual size
+USUAL_SIZE = 224
+AT_ONCE = 32
+
+
+class Pictures(Featuriser, tag=True):
+    """The backbone's pooled output for each image's central square. Several columns lie side by side.
+
+    Attributes:
+        backbone: The timm model.
+        width: Of its features, once known.
+    """
+
+    backbone: Weights
+    width: int = 0
+
+    @classmethod
+    def fit(cls, table: Table, columns: list[str], types: list[ColumnType], model: str) -> Self:
+        """Identify the backbone, which `model` names."""
+        return cls(columns, types, Weights.named(model, _load))
+
+    def frames(self, path: str, size: int) -> np.ndarray:
+        """Return what the backbone sees of a file, (frames, size, size, 3), as uint8 or uint16."""
+        if path.lower().endswith(HEIF_ENDINGS):
+            optional("pillow_heif", "images", f"{path}: reading HEIC", "pillow-heif").register_heif_opener()
+        pixels, is_bands, _ = decode(path, size)
+        if is_bands:
+            raise ValueError("it has bands or pages, and a pretrained backbone takes grey or colour pictures")
+        return pixels[None]
+
+    def transform(self, table: Table) -> list[Table]:
+        columns = [files_of(table, position) for position in range(table.shape[1])]
+        files, model = [file for column in columns for file in column], f"{type(self).__name__} {self.backbone.checksum}"
+        found, failures = described(files, model, _content, self._describe, AT_ONCE, table.origin)
+        note_unreadable(table, failures, len(found) + len(failures))
+        self.width = self.width or len(next(iter(found.values()), ()))
+        values = np.hstack([stacked(column, found, self.width) for column in columns])
+        names = [f"{column} feature {number}" for column in self.columns for number in range(self.width)]
+        return [as_view(table, values, names, Content.FEATURES, np.isnan(values).all(1))]
+
+    def _describe(self, files: list[str]) -> list[np.ndarray | str]:
+        model = self.backbone.model(_load)
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            decoded = list(pool.map(partial(or_cause, partial(self.frames, size=model.size)), files))
+        readable = [frames for frames in decoded if not isinstance(frames, str)]
+        features = iter(model.features(readable))
+        return [frames if isinstance(frames, str) else next(features) for frames in decoded]
+
+
+def files_of(table: Table, position: int) -> list[str]:
+    """Return a column's paths, joined to the folder that they are relative to. Windows' backslashes are read too."""
+    folder = getattr(table, "folder", Path())
+
+    def located(cell: str) -> str:
+        is_from_windows = "\\" in cell and not (folder / cell).is_file()
+        return cell and str(folder / (cell.replace("\\", "/") if is_from_windows else cell))
+
+    return list(map(located, texts_of(table, position)))
+
+
+def _content(path: str) -> bytes:
+    """Return a hash of a file's bytes, which need not fit in memory."""
+    if Path(path).exists() and not Path(path).is_file():  # reading a pipe would never end
+        raise ValueError("it is not a file")
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+class _Backbone:
+    """A timm model without its classifier, with its own normalisation."""
+
+    def __init__(self, network: Any, device: torch.device) -> None:
+        self.size = network.pretrained_cfg["input_size"][-1]
+        if self.size > LARGEST_SIZE and hasattr(network, "set_input_size"):
+            network.set_input_size((USUAL_SIZE, USUAL_SIZE))
+            self.size = USUAL_SIZE
+        self.network, self.device = network.eval().to(device), device
+        self.mean, self.spread = (torch.tensor(network.pretrained_cfg[key], device=device) for key in ("mean", "std"))
+
+    @torch.no_grad()
+    def features(self, samples: list[np.ndarray]) -> list[np.ndarray]:
+        """Return, for each sample, the mean of its frames' features."""
+        frames, outputs = [frame for sample in samples for frame in sample], []
+        for start in range(0, len(frames), AT_ONCE):
+            scaled = [frame / np.float32(np.iinfo(frame.dtype).max) for frame in frames[start : start + AT_ONCE]]
+            inputs = ((torch.from_numpy(np.stack(scaled)).to(self.device) - self.mean) / self.spread).movedim(-1, 1)
+            with autocast(self.device, choose_dtype("auto", self.device)), exact_convolutions(self.device):
+                outputs += list(self.network(inputs).float().cpu().numpy())
+        ends = np.cumsum([len(sample) for sample in samples])
+        return [np.mean(outputs[end - len(sample) : end], 0, np.float32) for sample, end in zip(samples, ends, strict=True)]
+
+
+def _load(source: str, device: torch.device) -> tuple[_Backbone, str]:
+    import timm
+
+    name = f"local-dir:{source}" if Path(source).is_dir() else source
+    network = timm.create_model(name, pretrained=True, num_classes=0)
+    weights = checksum(network.state_dict())  # before its positions are resampled, which rounds by the processor
+    return _Backbone(network, device), weights

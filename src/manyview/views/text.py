@@ -1,0 +1,81 @@
+"""Text, as a sentence encoder's features and as counts of its words."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from manyview.core.errors import InputError, optional
+from manyview.core.tensor_files import checksum
+from manyview.io.tables.table import Content, Table
+from manyview.views.featuriser import ColumnType, Featuriser, as_view, texts_of
+from manyview.views.frozen import Weights, described, stacked
+
+MOST_WORDS = 20_000
+AT_ONCE = 512  # the encoder sorts these by length, which spares most of the padding
+
+
+class Text(Featuriser, tag=True):
+    """The view's columns are joined into one text for each sample.
+
+    Attributes:
+        encoder: The sentence encoder, or None for the counts alone.
+        vocabulary: The words that are counted: those of at least two training texts.
+        width: Of the encoder's features, once known.
+    """
+
+    encoder: Weights | None
+    vocabulary: list[str]
+    width: int = 0
+
+    @classmethod
+    def fit(cls, table: Table, columns: list[str], types: list[ColumnType], model: str) -> Self:
+        """Find the vocabulary. `model` names a sentence encoder, or is "none"."""
+        try:
+            vocabulary = _counter(min_df=2, max_features=MOST_WORDS).fit(_joined(table)).get_feature_names_out()
+        except ValueError:  # no word recurs
+            vocabulary = []
+        if model == "none" and not len(vocabulary):
+            raise InputError(f"{table.origin}: no word occurs in two of its texts. Use a sentence encoder, or drop it.")
+        return cls(columns, types, None if model == "none" else Weights.named(model, _load), list(vocabulary))
+
+    def transform(self, table: Table) -> list[Table]:
+        texts, views = _joined(table), []
+        if encoder := self.encoder:
+
+            def encode(new: list[str]) -> list[np.ndarray]:
+                return list(encoder.model(_load).encode(new, show_progress_bar=False))
+
+            found = described(texts, f"text {encoder.checksum}", _as_bytes, encode, AT_ONCE, table.origin)[0]
+            self.width = self.width or len(next(iter(found.values()), ()))
+            values, names = stacked(texts, found, self.width), [f"feature {n}" for n in range(self.width)]
+            views.append(as_view(table, values, names, Content.FEATURES, np.array([not text for text in texts])))
+        if self.vocabulary:
+            counts = sparse.csr_array(_counter(vocabulary=self.vocabulary).transform(texts))
+            # In quotes, so that no word is taken for a label's column.
+            names, absent = [f"“{word}”" for word in self.vocabulary], np.diff(counts.indptr) == 0
+            views.append(as_view(table, counts, names, Content.COUNTS, absent, part="words" if views else ""))
+        return views
+
+
+def _joined(table: Table) -> list[str]:
+    columns = (texts_of(table, position) for position in range(table.shape[1]))
+    return [". ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
+
+
+def _as_bytes(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
+
+
+def _counter(**options: Any) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    return CountVectorizer(token_pattern=r"\w+", dtype=np.float32, **options)
+
+
+def _load(source: str, device: torch.device) -> tuple[Any, str]:
+    purpose = "Unless you pass --set text_model=none to use only its words, a text view"
+    library = optional("sentence_transformers", "text", purpose, "sentence-transformers")
+    model = library.SentenceTransformer(source, device=str(device))
+    return model, checksum(model.state_dict())
