@@ -13,11 +13,11 @@ from manyview import data
 from manyview.analysis.protocol import Protocol
 from manyview.analysis.scoring import label_scores
 from manyview.core.parallel import in_chunks
-from manyview.views.molecules import chemistry, descriptors
 from manyview.data.graphs.reading import Graphs
 from manyview.evaluation.splits import by_group
 from manyview.runs.fitting import fit
 from manyview.runs.recipe import Recipe
+from manyview.views.molecules import chemistry, descriptors
 
 LABELS = {
     "esol": "measured log solubility in mols per litre",

@@ -23,10 +23,10 @@ from manyview import data
 from manyview.core.contracts import Job
 from manyview.core.hardware import autocast
 from manyview.core.layers import perceptron
-from manyview.views.molecules import chemistry, descriptors
 from manyview.losses import info_nce
 from manyview.runs.building import Setup
 from manyview.runs.recipe import Recipe
+from manyview.views.molecules import chemistry, descriptors
 
 CPU = torch.device("cpu")
 

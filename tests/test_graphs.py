@@ -21,11 +21,11 @@ from made import assert_same_embedding, make_molecules
 from manyview import CoCoNet, InputError, InputWarning, data, load
 from manyview.core.contracts import Job
 from manyview.core.graphs import MessagePassing
-from manyview.views.molecules import chemistry
 from manyview.data.graphs.augment import augment
 from manyview.data.graphs.settings import Settings
 from manyview.runs.building import Setup
 from manyview.runs.recipe import Recipe
+from manyview.views.molecules import chemistry
 
 ODD = ["[Na+].[Cl-]", "C", "[H][H]", "[Pt]", "F/C=C/F", "C[C@H](N)C(=O)O", "[CH3]", "*C", "FS(F)(F)(F)(F)F", "N->[Cu]"]
 MOLECULES = make_molecules()

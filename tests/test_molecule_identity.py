@@ -14,8 +14,8 @@ from torch_geometric.data import Data
 from keep_runs import KEPT
 from made import assert_same_embedding, make_molecules
 from manyview import CoCoNet, InputError, InputWarning, data, load
-from manyview.views.molecules import chemistry, descriptors
 from manyview.data.graphs.settings import Settings
+from manyview.views.molecules import chemistry, descriptors
 
 STEREOISOMERS = [
     "C[C@H](N)C(=O)O |&1:1|",

@@ -12,10 +12,10 @@ from made import assert_same_embedding, moving_frames, write_clip
 from manyview import CoCoNet, InputError, InputWarning, data, load
 from manyview.data.images.augment import Windows
 from manyview.data.video import moments
-from manyview.views.video import decoding
 from manyview.data.video.settings import Settings
-from manyview.views.video.sampling import Sampling
 from manyview.data.video.views import cut_flow
+from manyview.views.video import decoding
+from manyview.views.video.sampling import Sampling
 
 SAMPLING = Sampling(size=48, moments=2, fields=2, frame_rate=12.5)
 SMALL = {"size": 32, "moments": 2, "channels": [16, 32, 32]}

@@ -11,8 +11,8 @@ import pytest
 from made import moving_frames, write_clip
 from manyview import CoCoNet, InputWarning, data
 from manyview.data.video import moments
-from manyview.views.video.decoding import read_frames
 from manyview.data.video.settings import Settings
+from manyview.views.video.decoding import read_frames
 from manyview.views.video.sampling import Sampling
 
 SAMPLING = Sampling(size=32, moments=8, fields=2, frame_rate=12.5)

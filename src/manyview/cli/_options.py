@@ -38,7 +38,11 @@ ViewColumns = Annotated[
 ]
 Types = Annotated[
     list[str] | None,
-    Option("--type", metavar="NAME=TYPE", help="A view or column is: number, counts, category, date, text, image, smiles or video."),
+    Option(
+        "--type",
+        metavar="NAME=TYPE",
+        help="A view or column is: number, counts, category, date, text, image, smiles or video.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, with shares as fractions.")]
 Test = Annotated[

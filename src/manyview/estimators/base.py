@@ -14,8 +14,7 @@ from manyview.core.errors import InputError
 from manyview.core.samples import Samples, note_skipped
 from manyview.estimators.groups import Groups, resolve_groups, split_by_name, split_matrix
 from manyview.io.tables.sources import holds_views
-from manyview.io.tables.table import as_pandas
-from manyview.io.tables.table import POSITION
+from manyview.io.tables.table import POSITION, as_pandas
 
 
 def view_settings(views: Any) -> dict[str, Any]:

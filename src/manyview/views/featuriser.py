@@ -17,7 +17,7 @@ ColumnType = Literal["number", "counts", "category", "date", "text", "image", "s
 
 @dataclass(frozen=True)
 class Cells(Table):
-    """A view that was cut from a table, or that lists a folder. Its values are an array of objects, and its rows have ids."""
+    """A view that was cut from a table, or that lists a folder. Its values are an array of objects."""
 
     folder: Path = Path()  # that paths in the cells are relative to
     is_folder: bool = False  # whether it lists a folder's files
@@ -48,7 +48,9 @@ def texts_of(table: Table, position: int) -> list[str]:
     return ["" if text in MISSING else text for text in map(as_text, table.column(position))]
 
 
-def as_view(table: Table, values: Matrix, columns: list[str], content: Content, absent: np.ndarray, part: str = "") -> Table:
+def as_view(
+    table: Table, values: Matrix, columns: list[str], content: Content, absent: np.ndarray, part: str = ""
+) -> Table:
     """Return a matrix that was made from the table as a view, which the `absent` rows lack.
 
     Args:

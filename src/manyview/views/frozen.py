@@ -90,8 +90,9 @@ class Weights(msgspec.Struct):
                 raise
             cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
             raise InputError(
-                f"The model {self.name} cannot be loaded: {cause}. Check its name, and connect to huggingface.co for the "
-                f"first use. Or download it elsewhere to FOLDER/{Path(self.name).name}, and set MANYVIEW_WEIGHTS=FOLDER."
+                f"The model {self.name} cannot be loaded: {cause}. Check its name, and connect to huggingface.co "
+                f"for the first use. Or download it elsewhere to FOLDER/{Path(self.name).name}, and set "
+                "MANYVIEW_WEIGHTS=FOLDER."
             ) from error
         cache.keep({self._alias(): checksum.encode()})
         return model, checksum

@@ -83,8 +83,8 @@ class Tabular(Featuriser, tag=True):
         is_missing = pd.isna(given)
         if (unseen := ~indicators.any(1) & ~is_missing).any() and len(levels) < MOST_LEVELS:
             note(
-                f"{table.origin}: column {name!r} has {unseen.sum():,} value(s) that the run has not seen, which count as "
-                f"none of its levels: {examples(dict.fromkeys(given[unseen]))}."
+                f"{table.origin}: column {name!r} has {unseen.sum():,} value(s) that the run has not seen, which "
+                f"count as none of its levels: {examples(dict.fromkeys(given[unseen]))}."
             )
         indicators[is_missing] = np.nan
         return indicators

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.views.molecules.chemistry import is_molecule
 from manyview.data.graphs.smiles import SMILES_HEADING, look_like_smiles
 from manyview.io.tables.layout import NUMBER, decimal_mark
 from manyview.io.tables.table import as_labels
 from manyview.io.tables.vocabulary import ID_COLUMN, UNNAMED_COLUMN
+from manyview.views.molecules.chemistry import is_molecule
 
 ID_HEADING = re.compile(
     rf"{ID_COLUMN.pattern}|.*(chembl|mol|molecule|compound|cmpd|zinc|drug).?id"

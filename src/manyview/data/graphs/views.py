@@ -12,12 +12,12 @@ from torch import Tensor
 from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, Views, primed
 from manyview.core.errors import InputError
 from manyview.core.randomness import shuffled
-from manyview.views.molecules import probes
 from manyview.data.graphs.augment import augment
 from manyview.data.graphs.fusion import Fusion
 from manyview.data.graphs.packed import Coding
 from manyview.data.graphs.reading import Graphs, Schema, schema_for
 from manyview.data.graphs.settings import GRAPH_VIEWS, Settings
+from manyview.views.molecules import probes
 
 DESCRIPTOR_LIMIT = 3  # standard deviations; a rare fragment's count would otherwise outweigh all the rest
 OVERVIEW_NODES = 30_000

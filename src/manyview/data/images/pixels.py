@@ -11,8 +11,8 @@ from PIL import Image
 from manyview.core.errors import InputError, examples, note, or_cause
 from manyview.core.parallel import in_chunks
 from manyview.core.threads import ignoring_everywhere
-from manyview.views.images.decoding import Decoded
 from manyview.data.images.storage import BLOCK_BYTES, allocate, blocks, release
+from manyview.views.images.decoding import Decoded
 
 
 def convert(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -13,13 +13,13 @@ from PIL import Image
 
 from manyview.core.errors import InputError, examples, note
 from manyview.core.samples import SUMMARIES, Samples
-from manyview.views.images.decoding import Decoded, decode, shorter_side
-from manyview.views.images.folders import find_images, match_folders
 from manyview.data.images.pixels import convert, decode_all, describe
 from manyview.data.images.published import packed_files, read_packed, validation_labels
 from manyview.data.images.settings import Settings
 from manyview.data.images.storage import blocks, rows_of
 from manyview.io.folders import folder_labels, folder_split
+from manyview.views.images.decoding import Decoded, decode, shorter_side
+from manyview.views.images.folders import find_images, match_folders
 
 SIZE_SAMPLE = 64
 PROFILE_GRID = 8

@@ -11,12 +11,12 @@ from PIL import Image
 
 from manyview.core.errors import InputError, examples, note
 from manyview.core.samples import PLAIN, Boxes, Samples
-from manyview.views.images.decoding import decode_whole, upright_size
-from manyview.views.images.folders import find_images
 from manyview.data.images.pixels import decode_all
 from manyview.data.images.storage import blocks, rows_of
 from manyview.data.scenes.annotations import Annotation, find_annotations
 from manyview.data.scenes.settings import Settings
+from manyview.views.images.decoding import decode_whole, upright_size
+from manyview.views.images.folders import find_images
 
 SMALL_BOX_PIXELS = 22  # the side that all but a tenth of the boxes reach on the canvas
 AUTO_SIZES = (128, 512)

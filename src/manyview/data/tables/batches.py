@@ -7,10 +7,10 @@ from torch import Tensor
 
 from manyview.core.contracts import Batch, Job, Source
 from manyview.core.errors import examples
-from manyview.io.tables.table import are_ids
 from manyview.core.products import one_blas_thread
 from manyview.data.tables.samples import Tables
 from manyview.data.tables.space.preprocessing import Findings, Preprocessing
+from manyview.io.tables.id_columns import are_ids
 
 
 class Rows(Source):
@@ -47,7 +47,9 @@ class Rows(Source):
     def describe(self) -> str:
         schema, rows = self.samples.schema, []
         energies = [float(view.var(0).sum()) for view in self._mixed(self.cached)]
-        for (name, table), way, energy in zip(self.samples.tables.items(), self.before.reductions, energies, strict=True):
+        for (name, table), way, energy in zip(
+            self.samples.tables.items(), self.before.reductions, energies, strict=True
+        ):
             plan = schema.plans.get(schema.parts.get(name, name))
             is_cut = schema.parts.get(name, name) in schema.cut_views
             rows.append(

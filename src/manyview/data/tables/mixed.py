@@ -40,11 +40,13 @@ def take_apart(data: Any, settings: Settings, fitted: Schema | None) -> tuple[li
     if not isinstance(data, Mapping | list | tuple):
         return [], data
     views, rest = list[Cells](), {}
-    for key, item in data.items() if is_named else enumerate(data):
+    for key, item in data.items() if isinstance(data, Mapping) else enumerate(data):
         path = Path(item).expanduser() if isinstance(item, str | Path) else None
         if path and path.is_dir():
             views.append(_folder_view(path, str(key) if is_named else None, fitted))
-        elif wanted and not is_named and (cut := _cut(path or as_pandas(item), wanted, settings, fitted, len(data) == 1)):
+        elif (
+            wanted and not is_named and (cut := _cut(path or as_pandas(item), wanted, settings, fitted, len(data) == 1))
+        ):
             views, wanted = [*views, *cut], {}
         else:
             rest[key] = item
@@ -61,10 +63,14 @@ def _opened(source: Any) -> Table | None:
         return None
     table = open_file(source, None, has_text=True)[0][0]
     cells = dense_frame(table.values)
-    return table.take_rows(~(cells.isna() | (cells == "")).all(axis=1).to_numpy()) if table.columns is not None else None
+    return (
+        table.take_rows(~(cells.isna() | (cells == "")).all(axis=1).to_numpy()) if table.columns is not None else None
+    )
 
 
-def _cut(source: Any, wanted: Mapping[str, Any], settings: Settings, fitted: Schema | None, is_alone: bool) -> list[Cells]:
+def _cut(
+    source: Any, wanted: Mapping[str, Any], settings: Settings, fitted: Schema | None, is_alone: bool
+) -> list[Cells]:
     if (table := _opened(source)) is None:
         return []
     assert table.columns is not None
@@ -78,10 +84,15 @@ def _cut(source: Any, wanted: Mapping[str, Any], settings: Settings, fitted: Sch
     chosen = {view: list(dict.fromkeys(n for own in found[view] for n in own)) for view in found if any(found[view])}
     if lacking := [view for view in found if view not in chosen] if is_alone and isinstance(source, Path) else []:
         note(f"{table.origin}: has no column of the view(s) {examples(lacking)}, so it is embedded from the others.")
-    remembered = next((fitted.id_columns[view] for view in wanted if view in fitted.id_columns), None) if fitted else None
+    remembered = (
+        next((fitted.id_columns[view] for view in wanted if view in fitted.id_columns), None) if fitted else None
+    )
     ids = _ids(table, settings.id_column, remembered, {n for own in chosen.values() for n in own})
     cells = dense_frame(table.values).set_axis(table.columns, axis=1).reset_index(drop=True)
-    annotations, folder = cells.loc[:, ~cells.columns.duplicated()], source.parent if isinstance(source, Path) else Path()
+    annotations, folder = (
+        cells.loc[:, ~cells.columns.duplicated()],
+        source.parent if isinstance(source, Path) else Path(),
+    )
     return [
         Cells(
             view, f"{table.origin}, view {view!r}", cells.iloc[:, own].to_numpy(object), ids, table.columns[own],
@@ -124,7 +135,9 @@ def _folder_view(folder: Path, name: str | None, fitted: Schema | None) -> Cells
     files, name = find_files([folder], choose), name or folder.resolve().name
     if fitted and name not in (known := fitted.folder_views):
         if len(known) != 1:
-            raise InputError(f"{folder}: is none of the run's folders ({examples(known) or 'it has none'}). Name it as one.")
+            raise InputError(
+                f"{folder}: is none of the run's folders ({examples(known) or 'it has none'}). Name it as one."
+            )
         name = known[0]
     return Cells(
         name, str(folder), np.array(list(files.values()), object)[:, None], pd.Index(list(files), dtype=object),
@@ -136,7 +149,12 @@ def one_table_error(table: Table, data: Any) -> InputError:
     """Return the error for a lone table, which lists each of its columns with its type, and a command to copy."""
     message = f"{table.origin}: is one view, and at least two are needed. Give one table for each view"
     source = data[0] if isinstance(data, list) and len(data) == 1 else None
-    if not isinstance(source, Path) or (cells := _opened(source)) is None or cells.columns is None or cells.shape[1] > 60:
+    if (
+        not isinstance(source, Path)
+        or (cells := _opened(source)) is None
+        or cells.columns is None
+        or cells.shape[1] > 60
+    ):
         return InputError(f"{message}, one file that holds several, or groups of its columns with --columns VIEW=A,B.")
     ids = _ids(cells, None, None, set())
     others = [(n, name) for n, name in enumerate(cells.columns) if ids is None or (name or "id") != ids.name]
@@ -152,7 +170,9 @@ def one_table_error(table: Table, data: Any) -> InputError:
 def _suggested_options(types: Mapping[str, str]) -> Iterator[str]:
     views: dict[str, list[str]] = {}
     for name, kind in types.items():
-        views.setdefault(("categories" if kind == "category" else "numbers") if kind in TABULAR else name, []).append(name)
+        views.setdefault(("categories" if kind == "category" else "numbers") if kind in TABULAR else name, []).append(
+            name
+        )
     for view, columns in views.items():
         yield from ("--columns", f"{view}={','.join(columns)}")
 
@@ -165,7 +185,9 @@ def as_query(query: Any, fitted: Schema) -> Any:
         plans = {view: plan for view, plan in fitted.plans.items() if plan["featuriser"] != "Tabular"}
         suited = [view for kind in kinds for view, plan in plans.items() if kind in plan["types"]]
         query = {suited[0]: text} if suited and ending_of(Path(text)) not in SHEET_ENDINGS else query
-    if not isinstance(query, Mapping) or not all(view in fitted.plans and isinstance(query[view], str) for view in query):
+    if not isinstance(query, Mapping) or not all(
+        view in fitted.plans and isinstance(query[view], str) for view in query
+    ):
         return query
     views = []
     for view, cell in query.items():

@@ -1,4 +1,4 @@
-"""Deciding what each view's columns are, and so how it becomes numbers. Only `fit` guesses; later data follows its plan."""
+"""Deciding what each view's columns are, and so how it becomes numbers. Later data follows the plan of `fit`."""
 
 from typing import Any, get_args
 
@@ -87,7 +87,7 @@ def _types(table: Table, settings: Settings) -> list[ColumnType] | None:
         return [
             (stated and stated[position]) or guess_type(texts_of(table, position)) for position in range(table.shape[1])
         ]
-    # Of a whole table, words are taken only as the categories of a clinical table. Any others are more likely a mistake.
+    # In a whole table, words are taken only as categories, as a clinical table has. Others are more likely a mistake.
     if not isinstance(table.values, pd.DataFrame) or table.shape[1] > MOST_MIXED_COLUMNS:
         return None
     types: list[ColumnType] = ["number"] * table.shape[1]

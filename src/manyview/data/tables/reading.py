@@ -1,7 +1,6 @@
 """Tables, folders and groups of columns in any form, as views of one list of samples."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.core.samples import Samples
-from manyview.data.tables import leaks
+from manyview.data.tables import mixed, planning
+from manyview.data.tables.samples import Tables
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.view_matching import match_views
 from manyview.io.tables.columns import as_numbers, match_columns, refuse_labels
@@ -20,8 +19,6 @@ from manyview.io.tables.row_names import name_rows
 from manyview.io.tables.schema import Schema
 from manyview.io.tables.sources import open_tables
 from manyview.io.tables.table import Table, as_labels
-from manyview.data.tables import mixed, planning
-from manyview.data.tables.samples import Tables
 from manyview.views.featuriser import Cells, Featuriser
 from manyview.views.images.featuriser import files_of
 
@@ -104,7 +101,9 @@ def _matrices(table: Table, featuriser: Featuriser | None, settings: Settings, i
 
 def _plan(tables: list[Table], featurisers: dict[str, Featuriser | None], made: list[list[Table]]) -> dict[str, Any]:
     """Return what a run must keep to read new data in the same way, as fields of `Schema`."""
-    cut = {table.name: list(table.columns) for table in tables if isinstance(table, Cells) and table.columns is not None}
+    cut = {
+        table.name: list(table.columns) for table in tables if isinstance(table, Cells) and table.columns is not None
+    }
     folders = [table.name for table in tables if isinstance(table, Cells) and table.is_folder]
     return {
         "plans": {view: planning.saved(plan) for view, plan in featurisers.items() if plan},

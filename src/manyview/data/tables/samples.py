@@ -1,26 +1,18 @@
 """Several matrices about one list of samples."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 from scipy import sparse
 
 from manyview.core.errors import InputError, or_cause
 from manyview.core.samples import Samples
 from manyview.data.tables import leaks
-from manyview.data.tables.settings import Settings
-from manyview.data.tables.view_matching import match_views
-from manyview.io.tables.columns import as_numbers, match_columns, refuse_labels
-from manyview.io.tables.joining import join
-from manyview.io.tables.orientation import orient, orient_like
-from manyview.io.tables.row_names import name_rows
 from manyview.io.tables.schema import Schema
-from manyview.io.tables.sources import open_tables
-from manyview.io.tables.table import Table, as_labels
+from manyview.io.tables.table import Table
 from manyview.views.images.decoding import decode
 
 THUMBNAIL_SIZE = 128

@@ -12,7 +12,7 @@ from manyview.io.tables.table import Content, Table
 
 
 def measured(samples: Tables) -> list[str]:
-    """Return the views that hold users' own numbers. Those that a featuriser has made have no codes, units or outliers."""
+    """Return the views that hold users' own numbers. A featuriser's have no codes, units or outliers."""
     kinds = (Content.MEASUREMENTS, Content.MIXED_UNITS)
     return [name for name, table in samples.tables.items() if table.content in kinds]
 

@@ -10,8 +10,8 @@ import torch
 
 from manyview.core.algebra import stable_signs
 from manyview.core.contracts import Encoder, Job, Portable, Shape, Source, Views
-from manyview.core.products import blas_threads_for, one_blas_thread
 from manyview.core.errors import examples
+from manyview.core.products import blas_threads_for, one_blas_thread
 from manyview.core.randomness import shuffled
 from manyview.data.tables.batches import Rows
 from manyview.data.tables.portable import PortableTables, PortableView

@@ -19,9 +19,9 @@ from manyview.core.processes import from_each
 from manyview.core.samples import Samples
 from manyview.data.video import split_files
 from manyview.data.video.settings import Settings
-from manyview.views.video.sampling import Sampling
 from manyview.io.endings import VIDEO_ENDINGS
 from manyview.io.folders import find_files, folder_labels, folder_split
+from manyview.views.video.sampling import Sampling
 
 
 @dataclass

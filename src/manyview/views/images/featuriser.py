@@ -50,7 +50,10 @@ class Pictures(Featuriser, tag=True):
 
     def transform(self, table: Table) -> list[Table]:
         columns = [files_of(table, position) for position in range(table.shape[1])]
-        files, model = [file for column in columns for file in column], f"{type(self).__name__} {self.backbone.checksum}"
+        files, model = (
+            [file for column in columns for file in column],
+            f"{type(self).__name__} {self.backbone.checksum}",
+        )
         found, failures = described(files, model, _content, self._describe, AT_ONCE, table.origin)
         note_unreadable(table, failures, len(found) + len(failures))
         self.width = self.width or len(next(iter(found.values()), ()))
@@ -107,7 +110,9 @@ class _Backbone:
             with autocast(self.device, choose_dtype("auto", self.device)), exact_convolutions(self.device):
                 outputs += list(self.network(inputs).float().cpu().numpy())
         ends = np.cumsum([len(sample) for sample in samples])
-        return [np.mean(outputs[end - len(sample) : end], 0, np.float32) for sample, end in zip(samples, ends, strict=True)]
+        return [
+            np.mean(outputs[end - len(sample) : end], 0, np.float32) for sample, end in zip(samples, ends, strict=True)
+        ]
 
 
 def _load(source: str, device: torch.device) -> tuple[_Backbone, str]:

@@ -41,7 +41,7 @@ class Molecules(Featuriser, tag=True):
         distinct, numbers = np.unique(cells.ravel(), return_inverse=True)
         found = featurise(distinct.tolist(), FINGERPRINT_BITS, self.descriptors)
         failures = {text: cause for text, cause in zip(distinct, found.failures, strict=True) if text and cause}
-        note_unreadable(table, failures, np.count_nonzero(distinct))
+        note_unreadable(table, failures, int(np.count_nonzero(distinct)))
         # Only the molecules that were read have a row. The others take one that is added last.
         is_read = found.failures == ""
         rows = np.where(is_read, is_read.cumsum() - 1, -1)[numbers].reshape(cells.shape)

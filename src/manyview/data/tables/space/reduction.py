@@ -94,7 +94,7 @@ class Reduction:
         return values
 
     def column_weights(self, squares: np.ndarray, samples: int, unit: float) -> np.ndarray:
-        """Return the weights that give the view a total variance of one, from its columns' sums of squares in `unit`."""
+        """Return the weights that give the view a total variance of one, from the sums of squares in `unit`."""
         weights = (squares > 0).astype(float)
         if len(self.rarity):
             weights *= self.rarity
