@@ -22,7 +22,7 @@ import inputs
 import manyview
 from common import machine, timed
 from manyview.core.contracts import Job
-from manyview.evaluation.splits import fold_count
+from manyview.evaluation.splits import folds
 from manyview.runs.building import Setup
 from manyview.transfer.finetuning import recipe_for
 
@@ -52,8 +52,9 @@ class Case:
         model, samples = estimator.model_, estimator._labelled(self.data, self.labels)
         embedding, job = model.embed(samples), Job(0, torch.device("cpu"))
         np.savez(self.stored, ids=np.array(samples.ids, str), embeddings=embedding)
-        folds = 1 if self.kind == "molecules" else fold_count(len(embedding))
-        np.savez(self.folder / "scored.npz", embedding=embedding, labels=samples.labels.astype(str), folds=folds)
+        rows = np.arange(len(embedding))
+        fold_count = 1 if self.kind == "molecules" else len(folds(rows, rows, np.ones(len(rows), bool)))
+        np.savez(self.folder / "scored.npz", embedding=embedding, labels=samples.labels.astype(str), folds=fold_count)
         kit, tuning = {}, recipe_for(model, "classify", {})
         for name, recipe, start in (("fit", model.recipe, None), ("finetune", tuning, model)):
             trainer = Setup(samples, job, start).trainer(recipe)

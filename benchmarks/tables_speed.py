@@ -63,7 +63,7 @@ def measure_ours(make: Any, rows: int, columns: int) -> tuple[float, str]:
     matrices = [np.ones((columns, COMPONENTS), np.float32) for _ in views]
     bare = fastest(lambda: [view @ matrix for view, matrix in zip(views, matrices, strict=True)])
     ratios = {"all views": fastest(lambda: model.transform(views)) / bare}
-    ratios["one view"] = fastest(lambda: model.transform(views[:1])) / bare * len(views)
+    ratios["one view"] = fastest(lambda: model.transform({"view1": views[0]})) / bare * len(views)
     if not sparse.issparse(views[0]) and rows <= 100_000:
         frames = [pd.DataFrame(view, copy=False).add_prefix("feature") for view in views]
         named = MFETCH(COMPONENTS, epochs=0).fit(frames)
