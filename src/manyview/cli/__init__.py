@@ -62,7 +62,8 @@ def program() -> None:
     try:
         main()
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # which would list its frozen objects as leaks
+            gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:
