@@ -8,6 +8,7 @@ from hypothesis import settings
 import peer_support  # noqa: F401
 from made import make_molecules, make_pictures, make_views, moving_frames, write_clip
 from manyview.cli import main
+from manyview.core.randomness import seeded
 
 settings.register_profile("quick", derandomize=True, max_examples=15, deadline=None, database=None)
 settings.load_profile("quick")
@@ -90,6 +91,19 @@ def clips(tmp_path_factory):
     for number in range(24):
         label, step = [("across", (2, 0)), ("down", (0, 2)), ("still", (0, 0))][number % 3]
         write_clip(folder / label / f"{number:02}.mp4", moving_frames(10, step, seed=number))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    """The folder of a tiny timm model with random weights, for images of 32 px."""
+    import timm
+
+    folder = tmp_path_factory.mktemp("backbone")
+    with seeded(0):
+        network = timm.create_model("test_vit", img_size=32)
+    network.pretrained_cfg |= {"input_size": (3, 32, 32), "crop_pct": 1.0}
+    timm.models.save_for_hf(network, folder, model_args={"img_size": 32})
     return folder
 
 

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -30,6 +31,7 @@ class Index:
     ids: np.ndarray  # as text
     embedding: np.ndarray
     is_anonymous: bool = False  # whether it was given, and does not say which run made it
+    lone_view: str | None = None  # for a query that is one photo, text or molecule: the view that takes it
 
     def rows_of(self, query: Any) -> np.ndarray:
         """None, unless the query is one of the ids."""
@@ -77,6 +79,10 @@ class Searcher:
             queries, own = Index(index.ids[rows], index.embedding[rows]), rows
         else:
             queries, own = self._queries(data, query, source, index), None
+            if queries.lone_view and not views:
+                # Like is compared with like, so that a photo finds itself, unless the data cannot give that view.
+                with suppress(InputError):
+                    index, queries = self._index(data, queries.lone_view), self._as_new(query, queries.lone_view)
             if index.is_anonymous:
                 raise InputError(
                     "That embedding does not say which run made it, so it can be searched only by its own ids. "
@@ -106,8 +112,10 @@ class Searcher:
 
     def _as_new(self, query: Any, view: str | None) -> Index:
         model = self.model()
-        found = self._embedded(kind_named(model.recipe.kind).as_query(query, model.views.schema), view)
-        return Index(np.array([query]), found.embedding) if isinstance(query, str) and len(found.ids) == 1 else found
+        data, lone_view = kind_named(model.recipe.kind).as_query(query, model.views.schema)
+        found = self._embedded(data, view)
+        ids = np.array([query]) if isinstance(query, str) and len(found.ids) == 1 else found.ids
+        return Index(ids, found.embedding, lone_view=lone_view)
 
     def _embedded(self, data: Any, view: str | None) -> Index:
         samples = note_skipped((self.read or self.model().read)(data))

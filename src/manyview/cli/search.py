@@ -13,7 +13,7 @@ from manyview.cli._columns import Columns, with_columns
 def search(
     run: options.Run,
     data: options.Data,
-    query: Annotated[str, Option(metavar="FILE_OR_ID", help="A sample's id, a new file, or a SMILES.")],
+    query: Annotated[str, Option(metavar="FILE_OR_ID", help="A sample's id, a new file, a SMILES or plain words.")],
     count: Annotated[int, Option("--count", "-k", min=1, metavar="N", help="Neighbours to list.")] = 10,
     metric: Annotated[str, Option(metavar="cosine|l1", help="The distance.")] = "cosine",
     views: Annotated[

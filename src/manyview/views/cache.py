@@ -71,7 +71,7 @@ def _with_database[Result](job: Callable[[sqlite3.Connection], Result]) -> Resul
     with suppress(OSError, InputError):
         path = cache_folder("features") / "features.sqlite"
         try:
-            with closing(sqlite3.connect(path, PATIENCE)) as database, database:
+            with closing(sqlite3.connect(path, timeout=PATIENCE)) as database, database:
                 database.executescript(SCHEMA)
                 return job(database)
         except sqlite3.OperationalError:  # the disk is full, or another process is busy with it

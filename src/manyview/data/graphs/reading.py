@@ -18,8 +18,7 @@ from manyview.data.graphs import datasets
 from manyview.data.graphs.files import as_cells, open_molecules
 from manyview.data.graphs.packed import Coding, PackedGraphs
 from manyview.data.graphs.settings import Settings
-
-FINGERPRINT_BITS = 2048
+from manyview.views.molecules.featuriser import FINGERPRINT_BITS
 
 
 @dataclass

@@ -20,10 +20,11 @@ def _evidence(paths: list[Path]) -> Evidence:
     return Evidence.MIXED if has_table and any(path.is_dir() for path in paths) else Evidence.FALLBACK
 
 
-def _as_query(query: Any, schema: Any) -> Any:
+def _as_query(query: Any, schema: Any) -> tuple[Any, str | None]:
     from manyview.data.tables.mixed import as_query
 
-    return as_query(query, schema)
+    views = as_query(query, schema)
+    return views or query, views[0].name if len(views) == 1 else None
 
 
 KIND = Kind(

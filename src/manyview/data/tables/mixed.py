@@ -177,8 +177,8 @@ def _suggested_options(types: Mapping[str, str]) -> Iterator[str]:
         yield from ("--columns", f"{view}={','.join(columns)}")
 
 
-def as_query(query: Any, fitted: Schema) -> Any:
-    """Return a search's query as samples: a photo, a clip, a SMILES, plain words, or {view: one of those}."""
+def as_query(query: Any, fitted: Schema) -> list[Cells]:
+    """Return the views of a query that is a photo, a clip, a SMILES, plain words, or {view: one of those}."""
     media = IMAGE_ENDINGS | VIDEO_ENDINGS
     if isinstance(query, str | Path) and (ending(text := str(query)) in media or not os.path.exists(text)):  # noqa: PTH110 - long names
         kinds = [guess_type([text]), *(() if ending(text) in media else ["text"])]
@@ -188,7 +188,7 @@ def as_query(query: Any, fitted: Schema) -> Any:
     if not isinstance(query, Mapping) or not all(
         view in fitted.plans and isinstance(query[view], str) for view in query
     ):
-        return query
+        return []
     views = []
     for view, cell in query.items():
         columns = fitted.plans[view]["columns"]
