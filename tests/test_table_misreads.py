@@ -64,8 +64,8 @@ def test_whole_numbers_under_different_headings_join_the_views(given, position):
 
 
 def test_ids_that_cannot_be_joined_are_never_paired_by_position(given):
-    with pytest.raises(InputError, match=r"share no ids.*10110\.jpg"):
-        read(given(RNA.assign(id=[f"{code}.jpg" for code in CODES]), DRUGS.assign(ProductId=CODES)))
+    with pytest.raises(InputError, match=r"share no ids.*10110_v2\.jpg"):
+        read(given(RNA.assign(id=[f"{code}_v2.jpg" for code in CODES]), DRUGS.assign(ProductId=CODES)))
     with pytest.raises(InputError, match="cannot tell whether column 'tube' holds ids"):
         read(given(RNA.assign(tube=range(60)), DRUGS.assign(vial=range(60))))
     with pytest.raises(InputError, match="duplicate ids"):
@@ -122,7 +122,7 @@ def test_labels_with_ids_are_joined_or_refused():
     for labels in (shuffled, shuffled.rename(float), shuffled.rename(str), shuffled.reset_index()):
         assert labelled(samples, labels) == list(LABELS)
     with pytest.raises(InputError, match="no column holds the samples' ids"):
-        labelled(samples, shuffled.rename("{}.jpg".format))
+        labelled(samples, shuffled.rename("{}_v2.jpg".format))
     with pytest.raises(InputError, match="duplicate ids"):
         labelled(samples, shuffled.rename({CODES[1]: CODES[0]}))
     with pytest.warns(InputWarning, match="in the order of the rows"):

@@ -12,7 +12,9 @@ from typer import Option
 
 @dataclass
 class Columns:
-    id_column: Annotated[str | None, Option(metavar="NAME", help="Tables and molecules: the column of ids.")] = None
+    id_column: Annotated[str | None, Option(metavar="NAME", help="The column of ids, in the data or the labels.")] = (
+        None
+    )
     label_column: Annotated[
         list[str] | None, Option(metavar="NAME", help="A column of labels, never a feature. For molecules, repeatable.")
     ] = None

@@ -42,6 +42,7 @@ class Samples:
     numbered: bool = field(default=False, kw_only=True)  # whether the ids are only positions, as in an array
     is_listed: bool = field(default=False, kw_only=True)  # whether lists set `held_out`, so that even `fit` keeps to it
     aliases: list[Sequence[str]] = field(default_factory=list, kw_only=True)  # other keys that a label file may use
+    id_column: str | None = field(default=None, kw_only=True)  # as the user named it; a label file may have it too
     label_names: list[str] = field(default_factory=list, kw_only=True)  # the columns that the labels came from
     label_heading: str = field(default="", kw_only=True)  # that of the one column, if the user did not have to name it
     declared_groups: np.ndarray | None = field(default=None, kw_only=True)  # such as patients; text or None

@@ -60,7 +60,9 @@ def read(kind: str, data: Any, settings: Any, schema: Any = None) -> Samples:
     paths = None if reader.is_text_sample(data) else as_paths(data)
     if paths and not reader.takes(paths) and (other := kind_of(paths)) != kind:
         raise InputError(f"{paths[0]}: this model takes {kind}, and that would be read as {other}.")
-    return reader.read(paths or data, settings, schema)
+    samples = reader.read(paths or data, settings, schema)
+    samples.id_column = getattr(settings, "id_column", None)
+    return samples
 
 
 def as_labels(values: Iterable[Any]) -> np.ndarray:
@@ -83,9 +85,10 @@ def read_labels(
     label_column: str | None,
     aliases: Iterable[Sequence[str]] = (),
     group: str | None = None,
+    id_column: str | None = None,
 ) -> pd.Series:
     """Each sample's label from a table, or None where it has none. The Series is named after the table's column."""
     from manyview.io.tables.label_files import labels_from_file
 
     as_paths(path)
-    return labels_from_file(path, ids, label_column, aliases, group)
+    return labels_from_file(path, ids, label_column, aliases, group, id_column)

@@ -120,7 +120,8 @@ def attach_labels(
     apart = group if isinstance(group, str) else None
     for part in filter(None, (samples, test)):
         found = [
-            read_labels(file, part.listed_ids or part.ids, column, part.aliases, apart) for column in columns or [""]
+            read_labels(file, part.listed_ids or part.ids, column, part.aliases, apart, part.id_column)
+            for column in columns or [""]
         ]
         part.label(found[0].to_numpy() if len(found) == 1 else np.stack(found, axis=1), columns)
         part.label_heading = found[0].name

@@ -7,6 +7,7 @@ import pandas as pd
 
 from manyview.core.errors import InputError, examples, note
 from manyview.io.tables.id_columns import are_ids
+from manyview.io.tables.id_spelling import common_spelling
 from manyview.io.tables.table import Table, names
 
 TURN_ADVICE = "If a file has its samples in columns, pass --samples-in columns; transpose a DataFrame or array."
@@ -15,7 +16,10 @@ Named = dict[str, pd.Index]  # row names by their table's origin
 
 
 def join(tables: list[Table]) -> tuple[pd.Index, list[np.ndarray]]:
-    """The ids, first view's first, and for each view the row that holds each sample, or -1."""
+    """Return the ids, the first view's first, and for each view the row that holds each sample, or -1.
+
+    A sample whose id is spelt in several ways, as `common_spelling` allows, is spelt as in the first view that has it.
+    """
     named = {table.origin: table.rows for table in tables if table.rows is not None}
     for origin, rows in named.items():
         _check_names(origin, rows)
@@ -23,8 +27,9 @@ def join(tables: list[Table]) -> tuple[pd.Index, list[np.ndarray]]:
         # pandas numbers the rows of a frame that has no names. Beside text ids, those are only positions.
         if any(rows.dtype.kind not in "iu" for rows in named.values()):
             named = {origin: rows for origin, rows in named.items() if are_ids(rows) or rows.dtype.kind not in "iu"}
+        named, obstacle = _respelt(named)
         if len(named) == len(tables):
-            return _join_by_name(named)
+            return _join_by_name(named, obstacle)
         _check_one_order(named, next(table.origin for table in tables if table.origin not in named))
     if len({table.shape[0] for table in tables}) > 1:
         lengths = ", ".join(f"{table.origin} has {table.shape[0]}" for table in tables)
@@ -48,6 +53,18 @@ def _check_names(origin: str, rows: pd.Index) -> None:
         )
 
 
+def _respelt(named: Named) -> tuple[Named, str]:
+    """Return the ids with one spelling for each sample, and what kept any others from being paired."""
+    first, *others = named.values()
+    if all(rows.equals(first) for rows in others):
+        return named, ""
+    spelling = common_spelling(first, *others)
+    spelling.announce(" and ".join(named))
+    if spelling.rule:
+        named = {origin: ids.rename(named[origin].name) for origin, ids in zip(named, spelling.ids, strict=True)}
+    return named, spelling.obstacle
+
+
 def _check_one_order(named: Named, nameless: str) -> None:
     first, *others = map(names, named.values())
     if not all(first.equals(other) for other in others):
@@ -56,7 +73,7 @@ def _check_one_order(named: Named, nameless: str) -> None:
         )
 
 
-def _join_by_name(named: Named) -> tuple[pd.Index, list[np.ndarray]]:
+def _join_by_name(named: Named, obstacle: str) -> tuple[pd.Index, list[np.ndarray]]:
     views = list(named.values())
     if all(rows.equals(views[0]) for rows in views):
         return views[0], [np.arange(len(views[0]))] * len(views)
@@ -67,7 +84,7 @@ def _join_by_name(named: Named) -> tuple[pd.Index, list[np.ndarray]]:
     present = np.array(positions) >= 0
     if not present.all():
         _check_spelling(ids, present, list(named))
-        _check_linked(present, named)
+        _check_linked(present, named, obstacle)
         gaps = {origin: ids[~has] for origin, has in zip(named, present, strict=True) if not has.all()}
         lacking = "; ".join(f"{origin} lacks {len(gap)} ({examples(gap, 3)})" for origin, gap in gaps.items())
         note(f"Of {len(ids)} samples, {lacking}. They are embedded from their other views.")
@@ -88,11 +105,11 @@ def _check_spelling(ids: pd.Index, present: np.ndarray, origins: list[str]) -> N
             )
 
 
-def _check_linked(present: np.ndarray, named: Named) -> None:
+def _check_linked(present: np.ndarray, named: Named, obstacle: str) -> None:
     shared, shown = present.sum(0) > 1, [f"{origin} has {examples(rows, 3)}" for origin, rows in named.items()]
     for number, has in enumerate(present):
         if not (has & shared).any():
             raise InputError(
-                f"The views share no ids: {shown[number]} and {shown[number == 0]}. Use the same ids in every "
-                f"view, or name their column with --id-column. {TURN_ADVICE}"
+                f"The views share no ids: {shown[number]} and {shown[number == 0]}.{obstacle} Use the same ids in "
+                f"every view, or name their column with --id-column. {TURN_ADVICE}"
             )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
 from manyview.io.tables.id_columns import is_count
+from manyview.io.tables.id_spelling import Spelling, common_spelling
 from manyview.io.tables.linked_ids import numbers_within
 from manyview.io.tables.sources import open_file
 from manyview.io.tables.table import Table, as_labels, dense_frame, names
@@ -23,26 +24,27 @@ def labels_from_file(
     label_column: str | None,
     aliases: Iterable[Sequence[str]] = (),
     group: str | None = None,
+    id_column: str | None = None,
 ) -> pd.Series:
     """Return each sample's label or None, named after its column.
 
     `aliases` are other keys of the samples, such as their SMILES. They serve where the ids do not. The column
-    named `group` is known not to hold the labels.
+    named `group` is known not to hold the labels. The one named `id_column` holds the ids, if it names any samples.
     """
-    wanted, label_column = names(ids), label_column or None  # "" must not name a column that has no heading
+    wanted, label_column = _as_ids(ids), label_column or None  # "" must not name a column that has no heading
     cells = _cells(_label_table(path, label_column), wanted)
     numbered = _are_numbered(ids)
-    if numbered or _id_position(cells, wanted, label_column) is None:
+    if aliases and (numbered or not _id_columns(cells, wanted, label_column)):
         wanted, numbered = next(
             ((keys, False) for keys in map(names, aliases) if _are_keys(cells, keys, label_column)), (wanted, numbered)
         )
     if _only_counts_rows(cells, wanted):
         note(f"{path}: has row numbers and no ids, so the labels are taken in the order of the rows.")
         cells = cells.iloc[:, 1:]
-    id_position = _id_position(cells, wanted, label_column)
+    id_position = _id_position(cells, wanted, label_column, id_column, path)
     column = cells.iloc[:, _label_position(cells, id_position, label_column, path, group)]
     labels = as_labels(column)
-    listed = None if id_position is None else pd.Index(cells.iloc[:, id_position])
+    listed = None if id_position is None else _as_ids(cells.iloc[:, id_position])
     if len(cells) == len(ids) and (cells.shape[1] == 1 or (numbered and (listed is None or is_count(listed)))):
         if cells.shape[1] > 1 and listed is None:
             note(f"{path}: {IN_ORDER}")
@@ -56,13 +58,13 @@ def labels_in_order(labels: pd.Series | pd.DataFrame, ids: Sequence[Any], are_po
 
     `are_positions` says that the samples came without an index, as in an array.
     """
-    wanted, numbered, frame = names(ids), _are_numbered(ids), pd.DataFrame(labels)
+    wanted, numbered, frame = _as_ids(ids), _are_numbered(ids), pd.DataFrame(labels)
     for heading, column in frame.items() if frame.shape[1] > 1 else ():
-        names_samples = not numbered and column.is_unique and names(column).isin(wanted).mean() > 0.5
+        names_samples = not numbered and column.is_unique and 2 * _spelling(wanted, column).paired() > len(column)
         if ID_COLUMN.fullmatch(str(heading)) or (names_samples and not frame.index.equals(pd.Index(ids))):
             frame = frame.set_index(heading)
             break
-    listed, index = names(frame.index), frame.index
+    listed, index = _as_ids(frame.index), frame.index
     may_be_row_numbers = index.name is None and index.dtype.kind in "iu"
     # An index that only counts the rows says nothing of ids, even where some of them are numbers too.
     counts_rows = may_be_row_numbers and index.equals(pd.RangeIndex(len(ids))) and not pd.Index(ids).isin(index).all()
@@ -74,6 +76,16 @@ def labels_in_order(labels: pd.Series | pd.DataFrame, ids: Sequence[Any], are_po
         return frame.to_numpy(object)
     rows = _rows("The labels", listed, wanted)
     return np.where(rows[:, None] < 0, np.array(None), frame.to_numpy(object)[rows])
+
+
+def _as_ids(cells: Any) -> pd.Index:
+    """Return ids as text, with their heading unless row numbers could have it too."""
+    heading = getattr(cells, "name", None)
+    return names(cells).rename(None if heading == "index" or UNNAMED_COLUMN.fullmatch(str(heading)) else heading)
+
+
+def _spelling(wanted: pd.Index, cells: Any) -> Spelling:
+    return common_spelling(wanted, _as_ids(cells))
 
 
 def _only_counts_rows(cells: pd.DataFrame, ids: pd.Index) -> bool:
@@ -95,16 +107,18 @@ def _are_numbered(ids: Sequence[Any]) -> bool:
 
 def _rows(origin: str, listed: pd.Index | None, wanted: pd.Index) -> np.ndarray:
     """Each sample's row among the `listed` ids, or -1."""
-    if listed is None or not wanted.isin(listed).any() or _match_by_chance(listed, wanted):
+    spelling = _spelling(wanted, [] if listed is None else listed)
+    if listed is None or not spelling.paired() or _match_by_chance(spelling.ids[1], wanted):
         raise InputError(
             f"{origin}: no column holds the samples' ids ({examples(wanted, 3)})"
             + ("" if listed is None else f", which differ from those given ({examples(listed, 3)})")
-            + f". Add one that does, or give just one label for each of the {len(wanted)} samples, in their order "
-            "(in Python, as an array)."
+            + f".{spelling.obstacle} Add one that does, or give just one label for each of the {len(wanted)} samples, "
+            "in their order (in Python, as an array)."
         )
     if not listed.is_unique:
         raise InputError(f"{origin}: duplicate ids: {examples(listed[listed.duplicated()])}. List each once.")
-    rows = listed.get_indexer(wanted)
+    spelling.announce(origin)
+    rows = spelling.ids[1].get_indexer(wanted)
     if (rows < 0).any():
         note(f"{origin}: no row for {(rows < 0).sum()} of the {len(rows)} samples: {examples(wanted[rows < 0], 3)}.")
     return rows
@@ -126,8 +140,8 @@ def _label_table(path: Path, label_column: str | None) -> Table:
 
 
 def _are_keys(cells: pd.DataFrame, keys: pd.Index, label_column: str | None) -> bool:
-    position = None if keys.str.fullmatch(r"-?\d*[.,]\d+").any() else _id_position(cells, keys, label_column)
-    return position is not None and 2 * keys.isin(cells.iloc[:, position]).sum() > min(len(keys), len(cells))
+    found = {} if keys.str.fullmatch(r"-?\d*[.,]\d+").any() else _id_columns(cells, keys, label_column)
+    return any(2 * spelling.paired() > min(len(keys), len(cells)) for _, spelling in list(found.values())[:1])
 
 
 def _cells(table: Table, ids: pd.Index) -> pd.DataFrame:
@@ -138,7 +152,10 @@ def _cells(table: Table, ids: pd.Index) -> pd.DataFrame:
         frame.columns = table.columns
         heading = table.columns[0]
         repeated = frame.shape[1] == 1 and len(frame) == len(ids) - 1 and (frame.iloc[:, 0] == heading).any()
-        has_id = any(cell in ids and not cell.isdigit() for cell in table.columns[:2])
+        has_id = any(
+            not cell.isdigit() and _spelling(ids, [cell, *frame.iloc[:, position]]).ids[1][0] in ids
+            for position, cell in enumerate(table.columns[:2])
+        )
         if repeated or (frame.shape[1] > 1 and has_id):
             frame = pd.concat([pd.DataFrame([table.columns], columns=table.columns), frame])
     if table.rows is not None and not isinstance(table.rows, pd.RangeIndex):
@@ -146,19 +163,42 @@ def _cells(table: Table, ids: pd.Index) -> pd.DataFrame:
     return frame.rename(columns=str)
 
 
-def _id_position(cells: pd.DataFrame, ids: pd.Index, label_column: str | None) -> int | None:
-    """The column that names the most samples, if it is mostly made of different names."""
+def _id_columns(cells: pd.DataFrame, ids: pd.Index, label_column: str | None) -> dict[int, tuple[float, Spelling]]:
+    """Return the columns of mostly different names that name any samples, with a score for each, the best first."""
     found = {}
     for position, (heading, column) in enumerate(cells.items()):
-        if cells.shape[1] > 1 and heading != label_column and column.nunique() > len(column) / 2:
-            found[position] = ids.isin(column).sum()
-    # Row numbers match numeric ids by chance, so they give way to any other column that can be the ids.
-    for position in found if cells.shape[1] > 2 else ():
-        heading, column = cells.columns[position], cells.iloc[:, position]
+        if cells.shape[1] == 1 or heading == label_column or column.nunique() <= len(column) / 2:
+            continue
+        spelling = _spelling(ids, column)
+        score = float(spelling.paired())
+        # Row numbers match numeric ids by chance, so they give way to any other column that can be the ids.
         is_named = ID_COLUMN.fullmatch(heading) and heading != "index"
-        if not is_named and (not column.is_unique or is_count(pd.Index(column))):
-            found[position] /= 2 if column.is_unique else 4
-    return max(found, key=found.__getitem__) if any(found.values()) else None
+        if cells.shape[1] > 2 and not is_named and (not column.is_unique or is_count(pd.Index(column))):
+            score /= 2 if column.is_unique else 4
+        if score:
+            found[position] = score, spelling
+    return dict(sorted(found.items(), key=lambda item: (-item[1][0], bool(item[1][1].rule))))
+
+
+def _id_position(
+    cells: pd.DataFrame, ids: pd.Index, label_column: str | None, id_column: str | None, path: Path
+) -> int | None:
+    """Return the position of the column that was named as the ids, or else of the one that names the most samples."""
+    found = _id_columns(cells, ids, label_column)
+    if named := [n for n in found if id_column and cells.columns[n].casefold() == id_column.casefold()]:
+        return named[0]
+    if not found:
+        # Matching this column again tells the user why its ids cannot be paired.
+        return next((n for n in range(cells.shape[1]) if _spelling(ids, cells.iloc[:, n]).obstacle), None)
+    (best, (top, spelling)), *others = found.items()
+    rows = spelling.ids[1]
+    for position, (score, other) in others if spelling.rule else ():
+        if score > top / 2 and (rows.isin(ids) & other.ids[1].isin(ids) & (rows != other.ids[1])).any():
+            raise InputError(
+                f"{path}: cannot tell whether {cells.columns[best]!r} or {cells.columns[position]!r} holds the ids. "
+                "Name that one with --id-column (in Python, give a Series indexed by it)."
+            )
+    return best
 
 
 def _label_position(

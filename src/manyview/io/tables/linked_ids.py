@@ -1,5 +1,7 @@
 """Finding ids that only their values give away, so that views which have ids are never paired by position."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -9,27 +11,34 @@ from manyview.io.tables.id_columns import (
     FEWEST_TELLING_ROWS,
     WIDE,
     are_ids,
+    id_texts,
     taken_as_ids,
+    telling_headings,
     telling_positions,
 )
+from manyview.io.tables.id_spelling import common_spelling, without_ending
 from manyview.io.tables.table import Table, names
 
 NEVER_BY_CHANCE = 50  # two columns of distinct measurements do not have this many values in common
 MOST_FLAWS = 3  # in a long column of ids, so many may be repeated or missing
+ID_OR_FILE = re.compile(r".*(ID|Id)|(?i:.*(image|img|photo|picture|clip|video|file).*)")
 
 
 def linked_ids(table: Table, tables: list[Table], reserved: set[str]) -> list[int]:
-    """The position, in a list, of a column of whole numbers that recur in another view under any heading.
+    """Return the positions of the columns that name another view's samples, under any heading.
 
-    They may recur within longer ids there, as 10110 does in 10110.jpg. `reserved` columns are known not to be ids.
+    Whole numbers may recur within longer ids there, as 10110 does in 10110_v2.jpg, even though those cannot be joined.
+    `reserved` columns are known not to be ids.
     """
     has_ids = are_ids(table.rows)
     # An unnamed index of integers may be what is left of pandas' row numbers, so a column can overrule it.
     if has_ids and table.rows is not None and (table.rows.name is not None or table.rows.dtype.kind not in "iu"):
         return []
+    others = [other for other in tables if other is not table]
+    if not has_ids and (respelt := _respelt_ids(table, others, reserved)):
+        return respelt
     if not (own := _serial_numbers(table, reserved)):
         return []
-    others = [other for other in tables if other is not table]
     keys = [numbers for other in others for numbers in _serial_numbers(other, reserved).values()]
     keys += [key for other in others if not has_ids and are_ids(other.rows) for key in numbers_within(other.rows)]
     # The more pairs of columns are tried, the more of a match chance could explain.
@@ -50,6 +59,30 @@ def linked_ids(table: Table, tables: list[Table], reserved: set[str]) -> list[in
             "feature in the setting data.keep."
         )
     return taken_as_ids(table, position)
+
+
+def _respelt_ids(table: Table, others: list[Table], reserved: set[str]) -> list[int]:
+    """Return the positions of the columns that hold another view's ids in another spelling."""
+    known = [other.rows for other in others if are_ids(other.rows)]
+    if not known or not isinstance(table.values, pd.DataFrame):
+        return []
+    found = {}
+    for position, heading in telling_headings(table.columns).items():
+        column = table.column(position)
+        if heading.casefold() in reserved or column.dtype.kind not in "iuO" or not column.is_unique:
+            continue
+        # A few numbers may be those of files by chance, so only their heading shows that they are ids.
+        is_text = np.isnan(_as_floats(column.to_numpy())).all()
+        if not (is_text or ID_OR_FILE.fullmatch(heading)):
+            continue
+        for spelling in (common_spelling(ids, id_texts(column).rename(heading)) for ids in known):
+            if spelling.rule or (is_text and 2 * spelling.paired() > len(column)):
+                found[position] = spelling.ids[1].where(spelling.ids[1].isin(spelling.ids[0]), "")
+                break
+    if len({tuple(ids) for ids in found.values()}) > 1:
+        rivals = " or ".join(repr(telling_headings(table.columns)[position]) for position in found)
+        raise InputError(f"{table.origin}: cannot tell whether {rivals} holds the ids. Name that one with --id-column.")
+    return [taken for position in found for taken in taken_as_ids(table, position)]
 
 
 def _serial_numbers(table: Table, reserved: set[str]) -> dict[int, pd.Index]:
@@ -83,7 +116,7 @@ def _as_floats(cells: np.ndarray) -> np.ndarray:
 
 def numbers_within(ids: pd.Index) -> list[pd.Index]:
     """The first and the last number of each id, as in 10110_v2.jpg and batch3/10110.jpg."""
-    texts = names(ids).str.replace(r"\.[^\W\d]\w{1,3}$", "", regex=True)
+    texts = names(ids).map(without_ending)
     ends = (pd.Index(texts.str.extract(pattern, expand=False), dtype=float) for pattern in (r"(\d+)", r"(\d+)\D*$"))
     return [numbers.dropna() for numbers in ends]
 

@@ -4,6 +4,7 @@ import pandas as pd
 
 from manyview.core.errors import InputError, note
 from manyview.io.tables.id_columns import are_ids
+from manyview.io.tables.id_spelling import common_spelling
 from manyview.io.tables.table import Table, names
 from manyview.io.tables.vocabulary import MADE_UP_NAME
 
@@ -75,7 +76,7 @@ def _has_same_named_columns(first: Table, second: Table) -> bool:
 def _fit(first: Table, second: Table) -> bool:
     """Whether two tables' rows can be the same samples."""
     if are_ids(first.rows) and are_ids(second.rows):
-        return _overlap(first.rows, second.rows) >= 0.5
+        return _overlap(*common_spelling(first.rows, second.rows).ids) >= 0.5
     return first.shape[0] == second.shape[0]
 
 
@@ -84,7 +85,7 @@ def _is_proof(tables: list[Table], oriented: list[Table]) -> bool:
     if any(new is old for new, old in zip(oriented, tables, strict=True)):
         return True
     before, after = ([table.rows for table in side if are_ids(table.rows)] for side in (tables, oriented))
-    if len(before) > 1 and _overlap(before[0], before[1]) >= SOME_OVERLAP:
+    if len(before) > 1 and _overlap(*common_spelling(*before[:2]).ids) >= SOME_OVERLAP:
         return False
     if len(after) > 1 and not all(map(MADE_UP_NAME.fullmatch, names(after[0]))):
         return True
