@@ -164,8 +164,8 @@ def test_new_samples_with_any_subset_of_views_and_columns_matched_by_name(study)
         assert_same_embedding(model.transform_views(views)[name], alone)
         assert_same_embedding(model.transform({name: view.iloc[:, ::-1].assign(extra="text")}), alone)
         assert_same_embedding(model.transform({name: view[7:8]}), alone[7:8])
-    with pytest.raises(InputError, match=r"lacks 1 of the columns.*'rna3'"):
-        model.transform({"rna": views["rna"].drop(columns="rna3")})
+    with pytest.raises(InputError, match=r"lacks 2 of the columns.*'rna3'"):
+        model.transform({"rna": views["rna"].drop(columns=["rna3", "rna5"])})
     with pytest.raises(InputError, match="none of the model's views"):
         model.transform({"dna": views["rna"]})
     with pytest.raises(InputError, match="infinite"):

@@ -189,7 +189,7 @@ MISTAKES = {
     r"rna.csv: ends with 'Total'": CLEAN + "Total,1,2,3,4\n",
     r"rna.csv: cannot tell whether 1,234": "id\ta\tb\n" + "".join(f"{id_}\t1,234\t17\n" for id_ in RNA.index),
     r"rna.csv: cannot tell whether 1,5 is one": "x\n1,5\n2,25\n3,5\n",
-    r"rna.csv: cannot be read as UTF-8": CLEAN.encode("utf-16"),
+    r"rna.csv: cannot be read as text: it is not UTF-8": CLEAN.encode() + b"\x81",
     r"rna.csv: is empty": "\n",
     r"rna.csv: has a header and no rows": "id,a,b\n",
 }

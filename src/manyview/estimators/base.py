@@ -14,7 +14,7 @@ from manyview.core.errors import InputError
 from manyview.core.samples import Samples, note_skipped
 from manyview.estimators.groups import Groups, resolve_groups, split_by_name, split_matrix
 from manyview.io.tables.sources import holds_views
-from manyview.io.tables.table import POSITION
+from manyview.io.tables.table import POSITION, as_pandas
 
 
 class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -36,7 +36,7 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             delattr(self, name)
         groups = None
         if isinstance(self.views, Mapping) and not holds_views(X):
-            X = self._validate(X, reset=True)
+            X = self._validate(as_pandas(X), reset=True)
             groups = resolve_groups(self.views, self.n_features_in_, getattr(self, "feature_names_in_", None))
             X = split_matrix(X, groups)
         return X, groups
@@ -75,6 +75,7 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         check_is_fitted(self, "column_groups_")
         if self.column_groups_ is None or holds_views(X):
             return self._read(X)
+        X = as_pandas(X)
         if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
             samples = self._read(split_by_name(X, self.column_groups_, self.feature_names_in_))
         else:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from manyview.core.errors import InputError
+from manyview.io.endings import ARCHIVE_ENDINGS, ending_of
 
 
 def as_paths(data: Any) -> list[Path] | None:
@@ -16,4 +17,6 @@ def as_paths(data: Any) -> list[Path] | None:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Check the path.")
+        if ending_of(path) in ARCHIVE_ENDINGS and path.is_file():
+            raise InputError(f"{path}: is an archive. Unpack it, and give the folder or the files that it holds.")
     return paths

@@ -13,6 +13,7 @@ from manyview.core.samples import Samples, note_skipped
 from manyview.core.threads import ignoring
 from manyview.data import as_labels, labels_in_order, read_labels
 from manyview.evaluation.targets import are_missing_codes
+from manyview.io.tables.table import as_pandas
 from manyview.runs.model import Model
 
 
@@ -140,6 +141,7 @@ def with_labels(samples: Samples, labels: Any, group: Any = None) -> Samples:
     if isinstance(labels, str | Path):
         attach_labels(samples, None, Path(labels), [], group)
     elif labels is not None:
+        labels = as_pandas(labels)
         has_index = isinstance(labels, pd.Series | pd.DataFrame)
         cells = labels_in_order(labels, samples) if has_index else np.asarray(labels, object)
         cells = cells[:, 0] if cells.shape[1:] == (1,) else np.atleast_1d(cells)

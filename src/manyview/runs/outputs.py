@@ -14,6 +14,7 @@ import pandas as pd
 from manyview.core.errors import InputError, examples, note, reading
 from manyview.core.files import real_path
 from manyview.data import parquet
+from manyview.io.opening import read_npz
 
 # Text that already starts with apostrophes gets one more, so that taking one off always gives it back.
 FORMULA = re.compile(r"'*([=@\t\r]|[-+](?![\d.]+$))")
@@ -77,11 +78,7 @@ def read_embedding(path: str | Path) -> pd.DataFrame:
     path = Path(path)
     with reading(path, "an embedding"), real_path(path).open("rb") as file:
         if path.suffix.lower() == ".npz":
-            with np.load(file) as arrays:
-                ids, values, run = arrays["ids"], arrays["embeddings"], arrays.zip.comment.decode()
-            frame = pd.DataFrame(values, pd.Index(ids, name="id"), _headings(values.shape[1]), copy=False)
-            frame.attrs["run"] = run
-            return frame
+            return read_npz(path)
         if path.suffix.lower() == ".parquet":
             table = parquet(path).read_table(file)
             frame = table.to_pandas().set_index("id")

@@ -13,6 +13,7 @@ from manyview.data._kind import Evidence, Kind
 from manyview.data.graphs.smiles import SMILES, file_has_smiles, look_like_smiles, table_has_smiles
 from manyview.io.endings import MOLECULE_ENDINGS, SHEET_ENDINGS, TABLE_ENDINGS, ending_of
 from manyview.io.opening import HEAD_LINES
+from manyview.io.tables.table import as_pandas
 
 
 def _evidence(paths: list[Path]) -> Evidence:
@@ -24,7 +25,7 @@ def _evidence(paths: list[Path]) -> Evidence:
 
 def _holds_graphs(data: Any) -> bool:
     """Whether data in memory is SMILES, RDKit's molecules or PyTorch Geometric's graphs."""
-    if isinstance(data, pd.DataFrame):
+    if isinstance(data := as_pandas(data), pd.DataFrame):
         return table_has_smiles(data.head(HEAD_LINES).to_csv(index=False).splitlines())
     if isinstance(data, Mapping) or not hasattr(data, "__getitem__") or len(getattr(data, "shape", ())) > 1:
         return False

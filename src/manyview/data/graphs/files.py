@@ -30,7 +30,7 @@ def open_molecules(path: Path, smiles_column: str | None) -> pd.DataFrame:
         return as_cells(read_parquet(path))
     if ending == ".xlsx":
         return _read_workbook(path, smiles_column)
-    with open_text(path) as file:
+    with open_text(path) as (file, _):
         lines = file.readlines()
         if is_smi := ending in (".smi", ".smiles"):
             lines = ["\n" if line.startswith("#") else line for line in lines]
@@ -129,6 +129,8 @@ def _table(rows: Rows, origin: str, smiles_column: str | None, names_second: boo
         else next((n for n in range(first or 0) if _is_like(rows[n][1], rows[first or 0][1])), first or 0)
     )
     body = list(dropwhile(lambda row: row[1][0].startswith("RESULT_"), rows[start:]))  # PubChem's notes on the columns
+    if top is not None and body and layout.is_units_row([cells for _, cells in body[:HEAD_LINES]], origin):
+        body = body[1:]
     if unnamed and start and not any(STRUCTURE_HEADING.fullmatch(cell) for cell in rows[start - 1][1]):
         note(f"{origin}: the molecules are taken to start below {examples(rows[start - 1][1])}, as a header or title.")
     if not body:
@@ -183,7 +185,7 @@ def _read_sdf(path: Path) -> pd.DataFrame:
 
     from manyview.data.graphs.stereo import to_smiles
 
-    with open_text(path, "an SDF file") as file:
+    with open_text(path, "an SDF file") as (file, _):
         records = [record for record in re.split(r"(?m)^\${4}.*\n?", file.read()) if record.strip()]
     rows = []
     with rdBase.BlockLogs():

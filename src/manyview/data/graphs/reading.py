@@ -18,6 +18,7 @@ from manyview.data.graphs import datasets
 from manyview.data.graphs.files import as_cells, open_molecules
 from manyview.data.graphs.packed import Coding, PackedGraphs
 from manyview.data.graphs.settings import Settings
+from manyview.io.tables.table import as_pandas
 
 FINGERPRINT_BITS = 2048
 
@@ -103,7 +104,7 @@ def schema_for(settings: Settings) -> Schema:
 
 
 def read(data: Any, settings: Settings, schema: Schema | None) -> Graphs:
-    data = [data] if isinstance(data, str) or hasattr(data, "GetNumAtoms") or _is_one_graph(data) else data
+    data = [data] if isinstance(data, str) or hasattr(data, "GetNumAtoms") or _is_one_graph(data) else as_pandas(data)
     if not isinstance(data, pd.DataFrame | pd.Series):
         data = list(data.to_data_list() if hasattr(data, "to_data_list") else data)
     if not len(data):

@@ -45,6 +45,6 @@ def file_has_smiles(path: Path) -> bool:
         return any(table_has_smiles(sheet.to_csv(index=False).splitlines()) for sheet in sheets.values())
     if ending == ".parquet":  # one table is too few views
         return True
-    with open_text(path, "a table", errors="replace") as file:
+    with open_text(path, "a table") as (file, _):
         head = file.read(2**16)
-    return table_has_smiles(head.replace("\0", "").splitlines()[:HEAD_LINES])
+    return table_has_smiles(head.splitlines()[:HEAD_LINES])

@@ -6,12 +6,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.core.errors import InputError, examples
+from manyview.core.errors import InputError, examples, note
 from manyview.io.tables.id_columns import mostly_distinct, telling_headings
-from manyview.io.tables.table import Table, as_text, dense_frame
+from manyview.io.tables.id_spelling import common_spelling
+from manyview.io.tables.layout import GROUPED_NUMBER
+from manyview.io.tables.limits import check_size
+from manyview.io.tables.table import Matrix, Table, as_text, dense_frame
 from manyview.io.tables.vocabulary import ID_COLUMN, LABEL_COLUMN, MISSING
 
 TRUTH_VALUES = {"true": "1", "false": "0"}
+MOST_LACKING = 0.1  # the share of a fitted view's columns that new samples may lack
 
 
 def refuse_labels(table: Table, keep: tuple[str, ...]) -> None:
@@ -33,7 +37,10 @@ def refuse_labels(table: Table, keep: tuple[str, ...]) -> None:
 
 
 def match_columns(table: Table, columns: list[str] | None, width: int) -> Table:
-    """A fitted view's columns, in its order: by name where both sides have names, else by position."""
+    """A fitted view's columns, in its order: by name where both sides have names, else by position.
+
+    A few columns that the table lacks are filled with missing values, and a note names them.
+    """
     if columns is None or table.columns is None:
         if table.shape[1] != width:
             raise InputError(
@@ -43,16 +50,37 @@ def match_columns(table: Table, columns: list[str] | None, width: int) -> Table:
         return table
     if list(table.columns) == columns:
         return table
+    spelling = common_spelling(pd.Index(columns), table.columns)
+    spelling.announce(f"{table.origin} and the model's view {table.name!r}", "columns' names")
+    options = []
     for spell in (str, str.casefold):
-        wanted, found = (_numbered(pd.Index(side).map(spell)) for side in (columns, table.columns))
-        positions = found.get_indexer(wanted)
-        if (positions >= 0).all():
-            return table.take_columns(positions)
+        wanted, found = (_numbered(side.map(spell)) for side in spelling.ids)
+        options.append(found.get_indexer(wanted))
+        if (options[-1] >= 0).all():
+            return table.take_columns(options[-1])
+    positions = min(options, key=lambda positions: (positions < 0).sum())
     lacking = np.array(columns)[positions < 0]
-    raise InputError(
+    summary = (
         f"{table.origin}: lacks {len(lacking)} of the columns of the model's view {table.name!r}: "
-        f"{examples(lacking)}. Add them; their cells may be empty."
+        f"{examples(lacking, 10)}."
     )
+    if len(lacking) > MOST_LACKING * len(columns):
+        raise InputError(f"{summary} That is over {MOST_LACKING:.0%} of them. Add them; their cells may be empty.")
+    note(f"{summary} They are taken as missing values.")
+    check_size(table.origin, 0, 0, 16 * table.shape[0] * len(lacking))
+    return replace(
+        table, values=_with_missing_columns(table.values, positions), columns=pd.Index(columns, dtype=object)
+    )
+
+
+def _with_missing_columns(values: Matrix, positions: np.ndarray) -> Matrix:
+    """Return the columns at these positions, with a column of NaN for each -1."""
+    if isinstance(values, pd.DataFrame):
+        return values.set_axis(range(values.shape[1]), axis=1).reindex(columns=positions)
+    if sparse.issparse(values):
+        missing = sparse.csr_array(np.full((values.shape[0], 1), np.nan, np.float32))
+        return sparse.hstack([values, missing], "csr")[:, positions]
+    return np.where(positions < 0, np.nan, values[:, positions])
 
 
 def _numbered(headings: pd.Index) -> pd.MultiIndex:
@@ -96,8 +124,18 @@ def _parse(cells: pd.Series, table: Table, position: int) -> np.ndarray:
             # float() also takes 1_000, which here is more likely a code than a number.
             numbers[row] = float(TRUTH_VALUES.get(text.lower(), text.replace("_", " ").replace("\N{MINUS SIGN}", "-")))
         except ValueError:
-            raise InputError(
-                f"{table.place(row, position)}: {as_text(cell)!r} is not a number. Mend the cell (leave a gap "
-                "empty), or name a text column with --drop, --label-column or --id-column (in Python, drop it)."
-            ) from None
+            raise InputError(f"{table.place(row, position)}: {_fault(as_text(cell), row)}") from None
     return numbers
+
+
+def _fault(text: str, row: int) -> str:
+    """Return why a cell cannot be read as a number, and the remedy."""
+    if GROUPED_NUMBER.fullmatch(text):
+        return (
+            f"{text!r} seems to have a thousands separator, or another decimal mark than the rest of the table. "
+            "Save the table with one decimal mark and no thousands separators."
+        )
+    return (
+        f"{text!r} is not a number. Mend the cell (leave a gap empty), or name a text column with --drop, "
+        "--label-column or --id-column (in Python, drop it)." + " If this row holds units, delete it." * (row == 0)
+    )

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from manyview.core.errors import InputError, examples, note, reading
 from manyview.io.opening import HEAD_LINES, open_text
 from manyview.io.tables import layout as layouts
 from manyview.io.tables.id_columns import telling_positions
-from manyview.io.tables.limits import check_size
+from manyview.io.tables.limits import MOST_COLUMNS, check_size
 from manyview.io.tables.table import Table, names
 from manyview.io.tables.vocabulary import ID_COLUMN, MISSING
 from manyview.io.tables.wide import read_wide, text_options
@@ -32,22 +32,11 @@ warnings.filterwarnings("ignore", category=pd.errors.DtypeWarning, module=__name
 
 def read_text(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
     name = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
-    with open_text(path) as file:
-        size = _unpacked_size(file.buffer, path) if path.suffix.lower() == ".gz" else path.stat().st_size
+    with open_text(path) as (file, size):
         is_geo_series = file.readline().startswith("!Series_")
         file.seek(0)
         text = io.StringIO("".join(line for line in file if not line.startswith("!"))) if is_geo_series else file
         return [_parse(text, name, str(path), id_column, has_text, size)]
-
-
-def _unpacked_size(stream: BinaryIO, path: Path) -> int:
-    """Return a compressed file's size in bytes, and refuse it as soon as it is plainly too large to read."""
-    lines = size = 0
-    while chunk := stream.read(2**22):
-        lines, size = lines + chunk.count(b"\n"), size + len(chunk)
-        check_size(path, lines - HEAD_LINES, 0, size / 2)
-    stream.seek(0)
-    return size
 
 
 def read_workbook(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
@@ -86,9 +75,15 @@ def _head(file: TextIO) -> list[str]:
     return head if has_long_lines else [*head, *islice(file, HEAD_LINES - WIDE_HEAD_LINES)]
 
 
+def _most_cells(line: str) -> int:
+    """Count a line's cells by whichever separator gives the most, without parsing it."""
+    counts = [line.count(separator) + 1 for separator in layouts.SEPARATORS if separator != " "]
+    return max(*counts, len(line.split(maxsplit=MOST_COLUMNS)))
+
+
 def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text: bool, size: int = 0) -> Table:
     head = _head(file)
-    check_size(origin, 0, max((line.count(mark) for line in head[:2] for mark in ",;\t"), default=0))
+    check_size(origin, 0, max((_most_cells(line) for line in head if len(line) > MOST_COLUMNS), default=0))
     layout = layouts.detect(head, origin, has_text)
     rows = size / max(1, *map(len, head[layout.skipped_lines :])) if head[layout.skipped_lines :] else 0
     check_size(origin, rows / 2, layout.width, BYTES_PER_CELL * rows * layout.width)
@@ -153,6 +148,8 @@ def _check_widths(lines: Iterable[str], layout: layouts.Layout, origin: str) -> 
                 raise InputError(
                     f"{origin}: line {layout.skipped_lines + above + 1} has {len(row)} cell(s), and the "
                     f"table has {layout.width} columns. Mend or delete that line."
+                    + " A thousands separator may have split a number."
+                    * (len(row) > layout.width)
                 )
     except csv.Error as error:
         raise InputError(f"{origin}: {error}. Look for a quote that is never closed.") from error

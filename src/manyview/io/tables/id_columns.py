@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, note
-from manyview.io.tables.layout import NUMBER
+from manyview.io.tables.layout import GROUPED_NUMBER, NUMBER
 from manyview.io.tables.table import Table, names
 from manyview.io.tables.vocabulary import ID_COLUMN, LABEL_COLUMN, MISSING, UNNAMED_COLUMN
 
@@ -145,7 +145,7 @@ def _serial_columns(table: Table, headings: dict[int, str]) -> dict[int, pd.Inde
 
 def _are_words(cells: pd.Index) -> bool:
     filled = [cell for cell in cells[:1000] if cell not in MISSING]
-    return sum(not NUMBER.fullmatch(cell) for cell in filled) > len(filled) / 2
+    return sum(not (NUMBER.fullmatch(cell) or GROUPED_NUMBER.fullmatch(cell)) for cell in filled) > len(filled) / 2
 
 
 def _has_fractions(cells: pd.Index) -> bool:

@@ -39,10 +39,10 @@ class Spelling(NamedTuple):
     rule: str = ""
     obstacle: str = ""
 
-    def announce(self, origin: str) -> None:
-        """Issue a note with the rule, if there is one. `origin` names the inputs that were paired."""
+    def announce(self, origin: str, what: str = "ids") -> None:
+        """Issue a note with the rule, if there is one. `origin` names the inputs, and `what` their lists."""
         if self.rule:
-            note(f"{origin}: the ids are spelt differently, and are matched one to one {self.rule}.")
+            note(f"{origin}: the {what} are spelt differently, and are matched one to one {self.rule}.")
 
     def paired(self) -> int:
         """Return how many ids of the first list the second list has too."""

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from manyview.core.errors import InputError
+from manyview.core.errors import InputError, examples, note
 from manyview.io.tables.vocabulary import MISSING, ROW_NAME_HEADING
 
 # The rarer in ordinary text, the stronger the evidence, so the earlier here.
@@ -18,6 +18,8 @@ SEPARATORS = ("\t", ";", "|", ",", " ")
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 WHOLE_NUMBER = re.compile(r"[-+]?\d+")
 MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2}(?:(?:,\d\d)*,\d{3}|[.'\u2019\s]\d{3})+(?:[.,]\d+)?")  # as in 1,234.5
+UNITS_HEADING = re.compile(r"-*|[#(\[]? ?units?[)\]:]?|\(.*\)|\[.*\]", re.IGNORECASE)
 
 Row = list[str]
 
@@ -64,10 +66,31 @@ def detect(lines: list[str], origin: str, has_text: bool = False) -> Layout:
     first = top + (header is not None)
     if first == len(rows):
         raise InputError(f"{origin}: has a header and no rows. Give a table with one row for each sample.")
+    if header is not None and not has_text and is_units_row(cells[first:], origin):
+        first += 1
     if header is None:
         return Layout(separator, rows[first][0], width, None, cells[first:])
     whole = _complete_header(header, cells[first:], width, origin)
     return Layout(separator, rows[first][0], len(whole), whole, cells[first:], whole == [*header, ""])
+
+
+def is_units_row(rows: list[Row], origin: str) -> bool:
+    """Return whether the first row under a header gives the columns' units. If so, a note says that it is left out.
+
+    Such a row has words above columns of numbers, and has neither a number nor a sample's name.
+    """
+    first, *body = rows
+    if not body or any(is_value(cell) or GROUPED_NUMBER.fullmatch(cell) or cell[:1] in tuple("<>") for cell in first):
+        return False
+    units = []
+    for cell, below in zip(first, zip(*body, strict=False), strict=False):
+        if cell not in MISSING and all(is_value(other) or other in MISSING for other in below):
+            units.append(cell)
+        elif cell not in MISSING and not UNITS_HEADING.fullmatch(cell):
+            return False
+    if units:
+        note(f"{origin}: the row under the header ({examples(units, 3)}) is taken as units, and is left out.")
+    return bool(units)
 
 
 def separator_of(lines: list[str]) -> str:

@@ -20,7 +20,7 @@ def name_rows(tables: list[Table], id_column: str | None, reserved: set[str], fi
 
     `reserved` columns are known to be something else. Without a `fitted` model, some table must have `id_column`.
     """
-    if fitted is None and id_column and not any(table.find(id_column) for table in tables):
+    if fitted is None and id_column and not any(_has_column(table, id_column) for table in tables):
         headings = [name for table in tables if table.columns is not None for name in table.columns[:10]]
         raise unknown("id column", id_column, dict.fromkeys(headings))
     blanks = [_blank_rows(table) for table in tables]
@@ -38,6 +38,13 @@ def name_rows(tables: list[Table], id_column: str | None, reserved: set[str], fi
     # Without names, an empty row opposite a filled one is a sample that lacks this view.
     anywhere = ~np.logical_and.reduce(blanks)
     return [table if anywhere.all() else table.take_rows(anywhere) for table in tables]
+
+
+def _has_column(table: Table, heading: str) -> bool:
+    """Return whether the table has this column, or has its row names from it, as a pivoted table does."""
+    return bool(table.find(heading)) or (
+        table.rows is not None and str(table.rows.name).casefold() == heading.casefold()
+    )
 
 
 def _blank_rows(table: Table) -> np.ndarray:

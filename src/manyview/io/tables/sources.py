@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from manyview.core.errors import InputError, note, reading
 from manyview.io.endings import TABLE_ENDINGS
-from manyview.io.opening import parquet, read_parquet
+from manyview.io.opening import parquet, read_npz, read_parquet
 from manyview.io.tables.delimited import read_text, read_workbook
 from manyview.io.tables.h5mu import read_h5mu
 from manyview.io.tables.limits import check_size
-from manyview.io.tables.table import Table, from_memory
+from manyview.io.tables.long_form import pivoted
+from manyview.io.tables.table import Table, as_pandas, from_memory
 
 THREADED_FROM_BYTES = 2**21
 FILES_AT_ONCE = 3
@@ -31,7 +33,7 @@ ONE_MATRIX = (
 def open_tables(data: Any, id_column: str | None) -> tuple[list[Table], np.ndarray | None]:
     """The tables, and the labels that a file holds beside them, in the order of its samples."""
     if not holds_views(data):
-        raise InputError(ONE_MATRIX)
+        return _views_of_frame(as_pandas(data), id_column), None
     if _is_mudata(data):
         return _modalities(data, "View "), None
     named = isinstance(data, Mapping)
@@ -41,14 +43,18 @@ def open_tables(data: Any, id_column: str | None) -> tuple[list[Table], np.ndarr
     tables: list[Table] = []
     labels = None
     for name, item in items.items():
-        if name not in files:
-            tables.append(replace(from_memory(str(name), f"View {str(name)!r}", item), is_named=named))
-            continue
-        found, file_labels = opened[name]
+        if name in files:
+            found, file_labels = opened[name]
+        else:
+            found, file_labels = [replace(from_memory(str(name), f"View {str(name)!r}", item), is_named=named)], None
+        found = [view for table in found for view in pivoted(table, id_column)]
         if len(found) > 1:
             tables += [replace(table, is_part=True) for table in found]
         else:
-            tables += [replace(table, name=str(name) if named else table.name, is_named=True) for table in found]
+            tables += [
+                replace(table, name=str(name) if named else table.name, is_named=table.is_named or name in files)
+                for table in found
+            ]
         labels = file_labels if labels is None else labels
     for table in tables:
         check_size(table.origin, *table.shape)
@@ -57,6 +63,15 @@ def open_tables(data: Any, id_column: str | None) -> tuple[list[Table], np.ndarr
             origins = " and ".join(table.origin for table in tables if table.name.casefold() == name)
             raise InputError(f"{origins} would both be the view {name!r}. Give each its own name.")
     return tables, labels
+
+
+def _views_of_frame(data: Any, id_column: str | None) -> list[Table]:
+    """Return the views of a long frame. Any other single matrix does not say what its views are."""
+    if isinstance(data, pd.DataFrame):
+        table = replace(from_memory("view1", "The frame", data), is_named=False)
+        if (views := pivoted(table, id_column))[0] is not table:
+            return [replace(view, is_part=True) for view in views]
+    raise InputError(ONE_MATRIX)
 
 
 def _open_all(paths: list[Path], id_column: str | None) -> list[tuple[list[Table], np.ndarray | None]]:
@@ -111,6 +126,10 @@ def _read_npy(path: Path) -> list[Table]:
     return [from_memory(path.stem, str(path), np.load(path, allow_pickle=False), may_turn=True)]
 
 
+def _read_npz(path: Path) -> list[Table]:
+    return [from_memory(path.stem, str(path), read_npz(path))]
+
+
 def _read_parquet(path: Path) -> list[Table]:
     about = parquet(path).read_metadata(path)
     check_size(path, about.num_rows, about.num_columns, about.num_rows * about.num_columns)
@@ -121,4 +140,4 @@ def _read_h5mu(path: Path) -> list[Table]:
     return _modalities(read_h5mu(path), f"{path}, ")
 
 
-_BINARY_READERS = {".npy": _read_npy, ".parquet": _read_parquet, ".h5mu": _read_h5mu}
+_BINARY_READERS = {".npy": _read_npy, ".npz": _read_npz, ".parquet": _read_parquet, ".h5mu": _read_h5mu}

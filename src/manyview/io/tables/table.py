@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -129,8 +130,24 @@ def as_text(value: Any) -> str:
     return "" if pd.isna(value) is True else str(value)
 
 
+def as_pandas(frame: Any) -> Any:
+    """Return any eager data frame, such as one of polars or pyarrow, as a pandas frame, and anything else unchanged.
+
+    Example:
+        >>> import polars as pl
+        >>> as_pandas(pl.DataFrame({"id": ["a", "b"], "dose": [1, None]})).columns.tolist()
+        ['id', 'dose']
+    """
+    found = None if isinstance(frame, pd.DataFrame) else nw.from_native(frame, pass_through=True)
+    if not isinstance(found, nw.DataFrame):
+        return frame
+    # The frame's own `to_pandas` would need pyarrow.
+    return pd.DataFrame({column.name: column.to_numpy() for column in found.iter_columns()})
+
+
 def from_memory(name: str, origin: str, values: Any, may_turn: bool = False) -> Table:
     """A DataFrame, AnnData, sparse matrix or array."""
+    values = as_pandas(values)
     if hasattr(values, "obs_names"):
         table = from_memory(name, origin, _matrix_of(values, origin))
         return replace(table, rows=pd.Index(values.obs_names), columns=names(values.var_names), annotations=values.obs)

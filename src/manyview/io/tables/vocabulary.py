@@ -15,6 +15,13 @@ LABEL_COLUMN = re.compile(
     r"|(sub|cell[ _.]?)type|y|gt|gnd|(ground_?)?truth",
     re.IGNORECASE,
 )
+# The headings of a long table, which has a row for each value.
+FEATURE_COLUMN = re.compile(
+    r"(feature|variable|gene|protein|peptide|metabolite|analyte|probe|marker)s?([ _.-]?(id|name|symbol))?",
+    re.IGNORECASE,
+)
+VALUE_COLUMN = re.compile(r"values?|counts?|expr(ession)?|abundance|intensity|concentration", re.IGNORECASE)
+VIEW_COLUMN = re.compile(r"views?|assay|modality|omics?", re.IGNORECASE)
 # Names that programs make up, which prove nothing by being the same in two files.
 MADE_UP_NAME = re.compile(r"([vxfc]|col|column|var|feat|feature|dim|pc)?[ _.]?\d+", re.IGNORECASE)
 # As whole words, which a capital may begin: MissingStatus is one, and missense or emission is not.
