@@ -82,7 +82,7 @@ def _plain_ids(table: Table, headings: dict[int, str]) -> list[int]:
     for position, heading in headings.items():
         if ID_COLUMN.fullmatch(heading):
             cells = id_texts(table.column(position))
-            if not _has_fractions(cells) and (heading.casefold() == "id" or mostly_distinct(cells)):
+            if not has_fractions(cells) and (heading.casefold() == "id" or mostly_distinct(cells)):
                 return [position]
     return []
 
@@ -148,7 +148,8 @@ def _are_words(cells: pd.Index) -> bool:
     return sum(not (NUMBER.fullmatch(cell) or GROUPED_NUMBER.fullmatch(cell)) for cell in filled) > len(filled) / 2
 
 
-def _has_fractions(cells: pd.Index) -> bool:
+def has_fractions(cells: pd.Index) -> bool:
+    """Return whether most of the first cells are numbers with a fraction or a sign, as ids are not."""
     return sum(bool(NUMBER.fullmatch(cell)) and not cell.isdigit() for cell in cells[:100]) > len(cells[:100]) / 2
 
 

@@ -24,6 +24,7 @@ JUDGED_IDS = 100  # The first ids of a list show which rules are worth trying.
 # A step returns what it keeps of an id, and a mark for what it removes. Two ids that keep the same text are one sample
 # only if one's mark begins with the other's. So S1 may be S1-1, but S1-1 is never S1-2.
 Step = Callable[[str], tuple[str, str]]
+Keyed = list[tuple[str, str, list[str]]]  # For each id: what the steps keep of it, the id itself, and their marks.
 
 
 class Spelling(NamedTuple):
@@ -64,21 +65,17 @@ def common_spelling(*lists: pd.Index) -> Spelling:
     """
     texts = list(map(names, lists))
     free = [n for n, ids in enumerate(texts) if lists[n].name is not None or not _are_row_numbers(ids)]
-    distinct = [texts[n].unique().tolist() for n in free]
-    fewest = exact = len(set().union(*distinct))
-    best, obstacle = Spelling(texts), ""
-    for description, steps in _rules(distinct) if exact > max(map(len, distinct), default=0) else ():
-        cuts = [[_cut(id_, steps) for id_ in ids] for ids in distinct]
-        holders = Counter(key for own in cuts for key in {key for key, _ in own})
-        shared = [
-            [(key, id_, marks) for id_, (key, marks) in zip(ids, own, strict=True) if holders[key] > 1]
-            for ids, own in zip(distinct, cuts, strict=True)
-        ]
-        first = {key: id_ for own in reversed(shared) for key, id_, _ in own}
-        changes = [{id_: first[key] for key, id_, _ in own if id_ != first[key]} for own in shared]
-        count = exact - len(set().union(*changes) - set(first.values()))
-        # A few pairs among many ids may be chance.
-        if count >= fewest or 2 * min(len(own) for own in shared if own) < min(map(len, distinct)):
+    distinct = [list(dict.fromkeys(texts[n].tolist())) for n in free]
+    everywhere = set(distinct[0]).intersection(*distinct[1:]) if free else set()
+    unpaired = [[id_ for id_ in ids if id_ not in everywhere] for ids in distinct]
+    best, most, obstacle = Spelling(texts), 0, ""
+    for description, steps in _rules(distinct) if sum(map(bool, unpaired)) > 1 else ():
+        # Most rules fail on the unpaired ids alone, which are often few.
+        changes = _changes(shared := _shared(unpaired, steps))
+        if (gain := len(set().union(*changes))) <= most:
+            continue
+        shared = _shared(distinct, steps) if everywhere else shared
+        if 2 * min(len(own) for own in shared if own) < min(map(len, distinct)):  # so few pairs may be chance
             continue
         if clash := _clash(shared):
             obstacle = f" They cannot be matched {description}, as that would make one sample of {clash}."
@@ -87,7 +84,7 @@ def common_spelling(*lists: pd.Index) -> Spelling:
         for n, change in zip(free, changes, strict=True):
             respelt[n] = pd.Index([change.get(id_, id_) for id_ in texts[n].tolist()], dtype=object)
         old, new = next(pair for change in changes for pair in change.items())
-        best, fewest = Spelling(respelt, f"{description}: {old!r} is {new!r}"), count
+        best, most = Spelling(respelt, f"{description}: {old!r} is {new!r}"), gain
     return best._replace(obstacle=obstacle)
 
 
@@ -103,15 +100,28 @@ def _are_row_numbers(ids: pd.Index) -> bool:
     return set(ids) in (set(map(str, range(start, len(ids) + start))) for start in (0, 1))
 
 
-def _cut(id_: str, steps: Sequence[Step]) -> tuple[str, list[str]]:
-    marks = []
+def _cut(id_: str, steps: Sequence[Step]) -> tuple[str, str, list[str]]:
+    key, marks = id_, []
     for step in steps:
-        id_, mark = step(id_)
+        key, mark = step(key)
         marks.append(mark)
-    return id_, marks
+    return key, id_, marks
 
 
-def _clash(shared: list[list[tuple[str, str, list[str]]]]) -> str:
+def _shared(lists: list[list[str]], steps: Sequence[Step]) -> list[Keyed]:
+    """Return each list's ids whose key another list has too."""
+    keyed = [[_cut(id_, steps) for id_ in ids] for ids in lists]
+    holders = Counter(key for own in keyed for key in {key for key, _, _ in own})
+    return [[entry for entry in own if holders[entry[0]] > 1] for own in keyed]
+
+
+def _changes(shared: list[Keyed]) -> list[dict[str, str]]:
+    """Return, for each list, the ids that an earlier one spells differently, with that spelling."""
+    first = {key: id_ for own in reversed(shared) for key, id_, _ in own}
+    return [{id_: first[key] for key, id_, _ in own if id_ != first[key]} for own in shared]
+
+
+def _clash(shared: list[Keyed]) -> str:
     """Name two ids that have one key, though they are in the same list or their marks differ."""
     by_key: dict[str, list[tuple[int, str, list[str]]]] = {}
     for number, own in enumerate(shared):
@@ -129,7 +139,7 @@ def _rules(lists: list[list[str]]) -> Iterator[tuple[str, list[Step]]]:
     heads = [ids[:JUDGED_IDS] for ids in lists]
     seen = [id_ for head in heads for id_ in head]
     if any(without_ending(id_) != id_ for id_ in seen):
-        deepest = min(max((len(re.split(r"[/\\]", id_)) for id_ in ids), default=1) for ids in lists)
+        deepest = min(max((1 + id_.count("/") + id_.count("\\") for id_ in ids), default=1) for ids in lists)
         for depth in range(deepest, 0, -1):
             description = "by their file names" if depth == 1 else f"by the last {depth} parts of their paths"
             yield description, [tail := partial(_path_tail, depth)]

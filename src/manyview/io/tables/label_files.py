@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.io.tables.id_columns import is_count
-from manyview.io.tables.id_spelling import Spelling, common_spelling
+from manyview.io.tables.id_columns import has_fractions, is_count
+from manyview.io.tables.id_spelling import JUDGED_IDS, Spelling, common_spelling
 from manyview.io.tables.linked_ids import numbers_within
 from manyview.io.tables.sources import open_file
 from manyview.io.tables.table import Table, as_labels, dense_frame, names
@@ -152,10 +152,7 @@ def _cells(table: Table, ids: pd.Index) -> pd.DataFrame:
         frame.columns = table.columns
         heading = table.columns[0]
         repeated = frame.shape[1] == 1 and len(frame) == len(ids) - 1 and (frame.iloc[:, 0] == heading).any()
-        has_id = any(
-            not cell.isdigit() and _spelling(ids, [cell, *frame.iloc[:, position]]).ids[1][0] in ids
-            for position, cell in enumerate(table.columns[:2])
-        )
+        has_id = any(_is_id(cell, frame.iloc[:, n], ids) for n, cell in enumerate(table.columns[:2]))
         if repeated or (frame.shape[1] > 1 and has_id):
             frame = pd.concat([pd.DataFrame([table.columns], columns=table.columns), frame])
     if table.rows is not None and not isinstance(table.rows, pd.RangeIndex):
@@ -163,11 +160,21 @@ def _cells(table: Table, ids: pd.Index) -> pd.DataFrame:
     return frame.rename(columns=str)
 
 
+def _is_id(heading: str, column: pd.Series, ids: pd.Index) -> bool:
+    """Return whether a column's heading is really a sample's id, in the spelling of the cells below it."""
+    top = column.iloc[:JUDGED_IDS]
+    if top.is_unique and not all(cell in ids for cell in top) and not heading.isdigit():
+        return _spelling(ids, [heading, *top]).ids[1][0] in ids
+    return heading in ids and not heading.isdigit()
+
+
 def _id_columns(cells: pd.DataFrame, ids: pd.Index, label_column: str | None) -> dict[int, tuple[float, Spelling]]:
     """Return the columns of mostly different names that name any samples, with a score for each, the best first."""
     found = {}
     for position, (heading, column) in enumerate(cells.items()):
         if cells.shape[1] == 1 or heading == label_column or column.nunique() <= len(column) / 2:
+            continue
+        if has_fractions(pd.Index(column)) and not ids.isin(column).any():  # these are measurements
             continue
         spelling = _spelling(ids, column)
         score = float(spelling.paired())
