@@ -51,7 +51,7 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             delattr(self, name)
         groups = None
         if isinstance(self.views, Mapping) and not holds_views(X) and not self._has_text(X):
-            X = self._validate(X, reset=True)
+            X = self._validate(as_pandas(X), reset=True)
             groups = resolve_groups(self.views, self.n_features_in_, getattr(self, "feature_names_in_", None))
             X = split_matrix(X, groups)
         return X, groups
@@ -97,6 +97,7 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         check_is_fitted(self, "column_groups_")
         if self.column_groups_ is None or holds_views(X):
             return self._read(X)
+        X = as_pandas(X)
         if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
             samples = self._read(split_by_name(X, self.column_groups_, self.feature_names_in_))
         else:

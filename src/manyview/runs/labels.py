@@ -13,6 +13,7 @@ from manyview.core.samples import Samples, note_skipped
 from manyview.core.threads import ignoring
 from manyview.data import as_labels, labels_in_order, read_labels
 from manyview.evaluation.targets import are_missing_codes
+from manyview.io.tables.table import as_pandas
 from manyview.runs.model import Model
 
 
@@ -120,7 +121,8 @@ def attach_labels(
     apart = group if isinstance(group, str) else None
     for part in filter(None, (samples, test)):
         found = [
-            read_labels(file, part.listed_ids or part.ids, column, part.aliases, apart) for column in columns or [""]
+            read_labels(file, part.listed_ids or part.ids, column, part.aliases, apart, part.id_column)
+            for column in columns or [""]
         ]
         part.label(found[0].to_numpy() if len(found) == 1 else np.stack(found, axis=1), columns)
         part.label_heading = found[0].name
@@ -139,6 +141,7 @@ def with_labels(samples: Samples, labels: Any, group: Any = None) -> Samples:
     if isinstance(labels, str | Path):
         attach_labels(samples, None, Path(labels), [], group)
     elif labels is not None:
+        labels = as_pandas(labels)
         has_index = isinstance(labels, pd.Series | pd.DataFrame)
         cells = labels_in_order(labels, samples) if has_index else np.asarray(labels, object)
         cells = cells[:, 0] if cells.shape[1:] == (1,) else np.atleast_1d(cells)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, note
-from manyview.io.tables.layout import NUMBER
+from manyview.io.tables.layout import GROUPED_NUMBER, NUMBER
 from manyview.io.tables.table import Table, names
 from manyview.io.tables.vocabulary import ID_COLUMN, LABEL_COLUMN, MISSING, UNNAMED_COLUMN
 
@@ -82,7 +82,7 @@ def _plain_ids(table: Table, headings: dict[int, str]) -> list[int]:
     for position, heading in headings.items():
         if ID_COLUMN.fullmatch(heading):
             cells = id_texts(table.column(position))
-            if not _has_fractions(cells) and (heading.casefold() == "id" or mostly_distinct(cells)):
+            if not has_fractions(cells) and (heading.casefold() == "id" or mostly_distinct(cells)):
                 return [position]
     return []
 
@@ -145,10 +145,11 @@ def _serial_columns(table: Table, headings: dict[int, str]) -> dict[int, pd.Inde
 
 def _are_words(cells: pd.Index) -> bool:
     filled = [cell for cell in cells[:1000] if cell not in MISSING]
-    return sum(not NUMBER.fullmatch(cell) for cell in filled) > len(filled) / 2
+    return sum(not (NUMBER.fullmatch(cell) or GROUPED_NUMBER.fullmatch(cell)) for cell in filled) > len(filled) / 2
 
 
-def _has_fractions(cells: pd.Index) -> bool:
+def has_fractions(cells: pd.Index) -> bool:
+    """Return whether most of the first cells are numbers with a fraction or a sign, as ids are not."""
     return sum(bool(NUMBER.fullmatch(cell)) and not cell.isdigit() for cell in cells[:100]) > len(cells[:100]) / 2
 
 
