@@ -204,7 +204,9 @@ def test_a_label_that_is_in_a_view_is_refused(cli, products, options):
 def test_one_table_alone_gets_a_command_that_runs(cli, products, options):
     message = cli("fit", "shop/products.csv", "--out", "run", code=2).err
     listed = dict(line.split() for line in message.splitlines()[1:7])
-    assert listed == dict(zip(products.columns[1:], ["image", "text", "category", "number", "date", "category"], strict=True))
+    assert listed == dict(
+        zip(products.columns[1:], ["image", "text", "category", "number", "date", "category"], strict=True)
+    )
     assert "60 samples" in cli(*message.splitlines()[-1].split()[1:], *options).out
 
 
