@@ -47,6 +47,7 @@ SAME = [
     ("{kind}/{n}.jpg", "images/{n}.jpg"),
     ("{kind}/{n}.jpg", "C:\\shop\\{kind}\\{n}.JPG"),
     ("{n}.jpg", "images\\{n}.jpg"),
+    ("cafe\u0301{n}.jpg", "caf\u00e9{n}.jpg"),
     ("0000{n}.png", "{n}"),
     ("v1.{n}.mp4", "v1.{n}"),
 ]

@@ -88,6 +88,7 @@ def test_a_long_table_with_labels_missing_values_and_new_samples():
     [
         (pd.concat([LONG, LONG[:1]]), "sample 's000' has more than one row for the feature 'rna0'"),
         (LONG.replace({"feature": {"rna1": ""}}), "data row 31 names no feature"),
+        (LONG.assign(view=["rna.", *LONG.view[1:]]), r"one row has the view 'rna\.', and others have 'rna'"),
         (LONG.assign(value=["low", *LONG.value[1:]]), "data row 1: 'low' is not a number"),
         (LONG.assign(value=LONG.value.round()).query("value > 0"), "could be zeros or missing values"),
     ],

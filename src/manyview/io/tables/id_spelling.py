@@ -1,6 +1,7 @@
 """Pairing the ids that tools spell differently: file names, sequencing barcodes, and names that R has changed."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -160,7 +161,8 @@ def _rules(lists: list[list[str]]) -> Iterator[tuple[str, list[Step]]]:
 
 
 def _path_tail(depth: int, id_: str) -> tuple[str, str]:
-    parts = id_.replace("\\", "/").split("/")
+    # macOS may store an accent in a file's name as a character of its own.
+    parts = unicodedata.normalize("NFC", id_).replace("\\", "/").split("/")
     folders = [f"{name}/" for name in reversed(parts[:-depth]) if not NEUTRAL_FOLDER.fullmatch(name)]
     return "/".join(parts[-depth:]), "".join(folders)
 

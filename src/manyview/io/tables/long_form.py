@@ -26,7 +26,7 @@ def pivoted(table: Table, id_column: str | None) -> list[Table]:
         id_column: The heading of the samples' column, if the user named it.
 
     Raises:
-        InputError: If a row lacks a name or repeats another, or if the rows that are left out could mean zeros.
+        InputError: If a row lacks or misspells a name or repeats another row, or if absent rows could mean zeros.
     """
     roles = _roles(table, id_column)
     if not roles or table.columns is None:
@@ -42,6 +42,8 @@ def pivoted(table: Table, id_column: str | None) -> list[Table]:
             raise InputError(
                 f"{table.origin}: data row {row + 1} names no {role}. Fill in that cell, or delete the row."
             )
+    for role, key in keys.items():
+        _check_spelling(key, role, table.origin)
     used = ", ".join(f"{role}s in {table.columns[position]!r}" for role, position in roles.items())
     note(f"{table.origin}: is read as a long table, with {used}.")
     annotations = _annotations(table, list(roles.values()), keys["sample"])
@@ -106,6 +108,18 @@ def _is_long(samples: pd.Index, features: pd.Index, rows: int, heading: str) -> 
     are_names = re.fullmatch(r"features?|.*id", heading, re.I) or not any(map(NUMBER.fullmatch, features[:1]))
     recurring = len(samples) if len(samples) == 1 else max(len(samples), len(features))
     return bool(are_names) and len(features) > 1 and 1.5 * recurring <= rows
+
+
+def _check_spelling(key: Codes, role: str, origin: str) -> None:
+    """Refuse a name that one row spells differently, since it would become a sample, feature or view of its own."""
+    counts, known = np.bincount(key[0]), key[1]
+    folded = known.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    usual = dict(zip(folded[counts > 3], known[counts > 3], strict=True))
+    for position in np.flatnonzero((counts == 1) & folded.isin(usual))[:1]:
+        raise InputError(
+            f"{origin}: one row has the {role} {known[position]!a}, and others have {usual[folded[position]]!a}. "
+            "Spell it in one way."
+        )
 
 
 def _annotations(table: Table, used: list[int], samples: Codes) -> pd.DataFrame:
