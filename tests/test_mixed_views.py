@@ -197,8 +197,13 @@ def test_columns_that_no_view_names_are_no_features(model, products):
 def test_a_label_that_is_in_a_view_is_refused(cli, products, options):
     cli("fit", "shop/products.csv", *COLUMNS, *options, "--out", "run")
     assert "Colour" in cli("evaluate", "run", "shop/products.csv", "--label-column", "Colour", code=2).err
-    arguments = ("--label-column", "Colour", "--out", "other")
-    assert "Colour" in cli("fit", "shop/products.csv", *COLUMNS, *options, *arguments, code=2).err
+    assert (
+        "Colour" in cli("evaluate", "run", saved(products.assign(y=products.Colour)), "--label-column", "y", code=2).err
+    )
+    cli("fit", "shop/products.csv", *COLUMNS, *options, "--label-column", "Colour", "--out", "other")
+    assert not manyview.load("other").loadings_["tags"].index.str.contains("Colour").any()
+    arguments = ("--columns", "kind=Kind", "--label-column", "Kind", "--out", "third")
+    assert "'kind'" in cli("fit", "shop/products.csv", *COLUMNS, *options, *arguments, code=2).err
 
 
 def test_one_table_alone_gets_a_command_that_runs(cli, products, options):

@@ -20,7 +20,11 @@ MOST_SWAPPED = 0.01  # of the rows, with another class's value; with more, the c
 
 def feature_like(samples: "Tables", labels: np.ndarray, are_amounts: bool) -> str | None:
     """Implement `Samples.feature_like`."""
+    schema = samples.schema
     for name, table in samples.tables.items():
+        plan = schema.plans.get(schema.parts.get(name, name))
+        if plan and plan["featuriser"] != "Tabular":
+            continue  # a word or a substructure that marks a class is a finding, and no copy of the labels
         rows = np.flatnonzero((samples.rows[name] >= 0) & pd.notna(labels))
         rows = np.random.default_rng(0).permutation(rows)
         # The labels take turns, so that a rare class is among the rows too.

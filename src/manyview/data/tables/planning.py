@@ -62,7 +62,10 @@ def plan_for(table: Table, settings: Settings) -> Featuriser | None:
     if (types := _types(table, settings)) is None:
         return None
     assert table.columns is not None
-    columns = list(table.columns)
+    if not (columns := list(table.columns)):
+        raise InputError(
+            f"{table.origin}: has no column left once labels and dropped ones are set aside. Leave it out."
+        )
     if set(types) <= TABULAR:
         return Tabular.fit(table, columns, types)
     if set(types) <= {"text", "category"}:
