@@ -299,6 +299,8 @@ def test_a_sentence_encoder_finds_words_that_no_text_has(products):
     pytest.importorskip("sentence_transformers")
     model = manyview.fit("shop/products.csv", views={"title": ["Title"], "colour": ["Colour"]}, verbose=False)
     assert list(model.loadings_) == ["title", "title words", "colour"]
+    assert len(model.model_.views.schema.plans["title"]["encoder"]["revision"]) == 40
+    frozen._in_memory.clear()  # so that the query loads that revision
     found = model.search("shop/products.csv", "Scottish plaid skirt", 3)
     assert set(products.set_index("ProductId").Kind[found.id]) == {"checks"}
 

@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -25,8 +24,25 @@ from manyview.views import cache
 SECONDS_BETWEEN_LINES = 15
 _device = ContextVar("device", default="auto")
 
-# From a model's name or folder and a device, to the model and a checksum of its weights.
-Loader = Callable[[str, torch.device], tuple[Any, str]]
+
+class Loaded(NamedTuple):
+    """A model that is ready for use, with the fields of `Weights` that identify it."""
+
+    model: Any
+    checksum: str
+    revision: str
+
+
+Loader = Callable[[str, str, torch.device], Loaded]  # from a model's name or folder, a revision or "", and a device
+_in_memory: dict[Loader, tuple[Any, Loaded]] = {}
+
+
+def downloaded_revision(repository: str, file: str) -> str:
+    """Return the commit at which a repository of the Hugging Face Hub last gave this file, or "" if it never did."""
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(repository, file)
+    return Path(path).parent.name if isinstance(path, str) else ""
 
 
 @contextmanager
@@ -45,17 +61,21 @@ class Weights(msgspec.Struct):
     Attributes:
         name: On the Hugging Face Hub, or a folder.
         checksum: Of the weights that the run was fitted with.
+        revision: Their commit on the Hub, so that the run outlasts a change there. A folder has none.
     """
 
     name: str
     checksum: str = ""
+    revision: str = ""
 
     @classmethod
     def named(cls, name: str, loader: Loader) -> Self:
         """Identify a model. One that was used before is not loaded, as the cache may hold all that is asked of it."""
         self = cls(str(Path(name).expanduser().absolute()) if Path(name).expanduser().is_dir() else name)
-        known = cache.look_up([self._alias()]).get(self._alias())
-        self.checksum = known.decode() if known else self._load(loader)[1]
+        if known := cache.look_up([self._alias()]).get(self._alias()):
+            self.checksum, self.revision = msgspec.json.decode(known)
+        else:
+            _, self.checksum, self.revision = self._load(loader)
         return self
 
     def model(self, loader: Loader) -> Any:
@@ -64,7 +84,7 @@ class Weights(msgspec.Struct):
         Raises:
             InputError: If it cannot be loaded, or has other weights than the run was fitted with.
         """
-        model, checksum = self._load(loader)
+        model, checksum, _ = self._load(loader)
         if checksum != self.checksum:
             raise InputError(
                 f"The weights of {self.name} are not those that were used before, so samples would get other "
@@ -79,12 +99,13 @@ class Weights(msgspec.Struct):
 
     def _alias(self) -> bytes:
         source = self._source()
-        return cache.key_of("checksum", ascii([source, stamps([Path(source)] * Path(source).is_dir())]).encode())
+        return cache.key_of("identity", ascii([source, stamps([Path(source)] * Path(source).is_dir())]).encode())
 
-    def _load(self, loader: Loader) -> tuple[Any, str]:
-        device = choose_device(_device.get())
+    def _load(self, loader: Loader) -> Loaded:
+        device, source = choose_device(_device.get()), self._source()
+        revision = "" if Path(source).is_dir() else self.revision
         try:
-            model, checksum = _loaded(loader, self._source(), device, self._alias())
+            loaded = _loaded(loader, source, revision, device, self._alias())
         except Exception as error:  # hubs and loaders raise errors of every type
             if isinstance(error, InputError) or is_out_of_memory(error):
                 raise
@@ -94,15 +115,18 @@ class Weights(msgspec.Struct):
                 f"for the first use. Or download it elsewhere to FOLDER/{Path(self.name).name}, and set "
                 "MANYVIEW_WEIGHTS=FOLDER."
             ) from error
-        cache.keep({self._alias(): checksum.encode()})
-        return model, checksum
+        cache.keep({self._alias(): msgspec.json.encode(loaded[1:])})
+        return loaded
 
 
-@lru_cache(2)
-def _loaded(loader: Loader, source: str, device: torch.device, alias: bytes) -> tuple[Any, str]:
-    """Keep an image and a text model in memory. The `alias` changes when a folder's files do."""
-    with seeded(0):  # building a network draws random numbers
-        return loader(source, device)
+def _loaded(loader: Loader, source: str, revision: str, device: torch.device, alias: bytes) -> Loaded:
+    """Keep one model of each loader in memory. The `alias` changes when a folder's files do."""
+    key, loaded = _in_memory.get(loader, (None, None))
+    if not loaded or key != (alias, device) or revision not in ("", loaded.revision):
+        with seeded(0):  # building a network draws random numbers
+            loaded = loader(source, revision, device)
+        _in_memory[loader] = (alias, device), loaded
+    return loaded
 
 
 def described(

@@ -1,5 +1,6 @@
 """Text, as a sentence encoder's features and as counts of its words."""
 
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from manyview.core.errors import InputError, optional
 from manyview.core.tensor_files import checksum
 from manyview.io.tables.table import Content, Table
 from manyview.views.featuriser import ColumnType, Featuriser, as_view, texts_of
-from manyview.views.frozen import Weights, described, stacked
+from manyview.views.frozen import Loaded, Weights, described, downloaded_revision, stacked
 
 MOST_WORDS = 20_000
 AT_ONCE = 512  # the encoder sorts these by length, which spares most of the padding
@@ -74,8 +75,10 @@ def _counter(**options: Any) -> Any:
     return CountVectorizer(token_pattern=r"\w+", dtype=np.float32, **options)
 
 
-def _load(source: str, device: torch.device) -> tuple[Any, str]:
+def _load(source: str, revision: str, device: torch.device) -> Loaded:
     purpose = "Unless you pass --set text_model=none to use only its words, a text view"
     library = optional("sentence_transformers", "text", purpose, "sentence-transformers")
-    model = library.SentenceTransformer(source, device=str(device))
-    return model, checksum(model.state_dict())
+    model = library.SentenceTransformer(source, device=str(device), revision=revision or None)
+    if not revision and not Path(source).is_dir():
+        revision = downloaded_revision(source if "/" in source else f"sentence-transformers/{source}", "config.json")
+    return Loaded(model, checksum(model.state_dict()), revision)

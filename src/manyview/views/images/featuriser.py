@@ -15,12 +15,13 @@ from manyview.core.tensor_files import checksum
 from manyview.io.endings import HEIF_ENDINGS
 from manyview.io.tables.table import Content, Table
 from manyview.views.featuriser import ColumnType, Featuriser, as_view, note_unreadable, texts_of
-from manyview.views.frozen import Weights, described, stacked
+from manyview.views.frozen import Loaded, Weights, described, downloaded_revision, stacked
 from manyview.views.images.decoding import decode
 
 LARGEST_SIZE = 256  # a transformer that was published for larger images, as DINOv2 was, takes them at the usual size
 USUAL_SIZE = 224
 AT_ONCE = 32
+HUB_PREFIXES = ("hf-hub:", "hf_hub:")
 
 
 class Pictures(Featuriser, tag=True):
@@ -115,10 +116,16 @@ class _Backbone:
         ]
 
 
-def _load(source: str, device: torch.device) -> tuple[_Backbone, str]:
+def _load(source: str, revision: str, device: torch.device) -> Loaded:
     import timm
 
     name = f"local-dir:{source}" if Path(source).is_dir() else source
-    network = timm.create_model(name, pretrained=True, num_classes=0)
+    repository = name.partition(":")[2] if name.startswith(HUB_PREFIXES) else ""
+    if ":" not in name and (published := timm.models.get_pretrained_cfg(name)):
+        repository = published.hf_hub_id or ""
+    pinned = {"hf_hub_id": f"{repository}@{revision}"} if revision else None
+    network = timm.create_model(name, pretrained=True, num_classes=0, pretrained_cfg_overlay=pinned)
+    if repository and "@" not in repository:
+        revision = revision or downloaded_revision(repository, "model.safetensors")
     weights = checksum(network.state_dict())  # before its positions are resampled, which rounds by the processor
-    return _Backbone(network, device), weights
+    return Loaded(_Backbone(network, device), weights, revision)
