@@ -1,5 +1,6 @@
 """Photos, text, categories, dates, molecules and clips as views of one table, through the real interfaces."""
 
+import json
 import shutil
 import sqlite3
 from pathlib import Path
@@ -15,6 +16,7 @@ import manyview
 from made import make_molecules
 from manyview import MFETCH, PCA, InputError, InputWarning
 from manyview.data.tables.planning import guess_type
+from manyview.fusion.agreement import Agreement
 from manyview.views import cache, frozen
 from manyview.views.images import featuriser as images
 
@@ -255,7 +257,8 @@ def test_a_folder_joins_a_table_by_id(cli, products, options, ids):
 def test_a_clinical_table_may_hold_categories(study):
     views, labels = study
     clinical = pd.DataFrame({"age": np.arange(90) % 50 + 20.5, "stage": "stage " + labels}, labels.index)
-    model = MFETCH(4, verbose=False).fit({"rna": views["rna"], "clinical": clinical})
+    with pytest.warns(InputWarning, match="'stage' are used as features"):
+        model = MFETCH(4, verbose=False).fit({"rna": views["rna"], "clinical": clinical})
     assert list(model.loadings_["clinical"].index) == ["age", "stage=stage a", "stage=stage b", "stage=stage c"]
 
 
@@ -301,7 +304,7 @@ def test_a_sentence_encoder_finds_words_that_no_text_has(products):
     assert list(model.loadings_) == ["title", "title words", "colour"]
     assert len(model.model_.views.schema.plans["title"]["encoder"]["revision"]) == 40
     frozen._in_memory.clear()  # so that the query loads that revision
-    found = model.search("shop/products.csv", "Scottish plaid skirt", 3)
+    found = model.search("shop/products.csv", "traditional dress of Scotland", 3)
     assert set(products.set_index("ProductId").Kind[found.id]) == {"checks"}
 
 
@@ -358,9 +361,100 @@ def test_a_run_names_its_weights_and_checks_them(cli, products, tiny_backbone, m
     monkeypatch.setenv("MANYVIEW_WEIGHTS", "second")
     np.testing.assert_allclose(model.transform("shop/products.csv"), expected, atol=1e-5)
     shutil.rmtree("cache")
-    timm.models.save_for_hf(timm.create_model("test_vit", img_size=32), "second/tiny", model_args={"img_size": 32})
+    timm.models.save_for_hf(
+        timm.create_model("test_vit", img_size=32), "second/tiny", model_args={"img_size": 32}, safe_serialization=True
+    )
     with pytest.raises(InputError, match="not those that were used before"):
         model.transform("shop/products.csv")
+
+
+def test_the_same_weights_with_other_preparation_share_no_features(products, tiny_backbone):
+    shutil.copytree(tiny_backbone, "darker")
+    config = json.loads(Path("darker/config.json").read_text())
+    config["pretrained_cfg"]["mean"] = [0.9] * 3
+    Path("darker/config.json").write_text(json.dumps(config))
+    first, second = (frozen.Weights.named(str(folder), images._load) for folder in (tiny_backbone, "darker"))
+    assert first.checksum != second.checksum
+    assert first.key("Pictures") != second.key("Pictures")
+
+
+def test_pickled_weights_are_never_opened(products, tiny_backbone):
+    shutil.copytree(tiny_backbone, "pickled")
+    Path("pickled/model.safetensors").rename("pickled/pytorch_model.bin")
+    with pytest.raises(InputError, match=r"model\.safetensors"):
+        manyview.fit("shop/products.csv", views=VIEWS, settings={"image_model": "pickled"})
+
+
+def test_the_two_views_of_one_text_cannot_outvote_another_view():
+    generator = np.random.default_rng(0)
+    signal, noise = generator.normal(size=(2, 300, 8)).astype(np.float32)
+    views, present = [signal, noise, noise[:, ::-1].copy()], np.ones((3, 300), bool)
+    assert Agreement.measure(views, present, ["photo", "note", "other"]).weights[0] < 0.3
+    np.testing.assert_allclose(Agreement.measure(views, present, ["photo", "note", "note"]).weights ** 2, [1, 0.5, 0.5])
+
+
+def test_a_frames_own_column_labels_its_rows_whatever_its_index(model, products):
+    frame = products.assign(ProductId=range(60), Image="shop/" + products.Image)
+    for given in (frame.sample(frac=1, random_state=0), frame[5:], frame[::-1].reset_index(drop=True)):
+        given = given.assign(ProductId=np.roll(given.ProductId, 1))
+        assert list(model._labelled(given, given.Kind).labels) == list(given.Kind)
+
+
+@pytest.mark.parametrize(
+    ("change", "form", "words"),
+    [
+        (lambda frame: frame.assign(Price=["1.017", *range(59)]), {"sep": ";"}, "thousands separator"),
+        (lambda frame: frame.assign(Price="$" + frame.Price.astype(str)), {}, "is not a number"),
+        (lambda frame: frame.assign(Listed=[*frame.Listed[1:], "2024-02-30"]), {}, "'2024-02-30' cannot be read"),
+        (lambda frame: frame.assign(Listed="28/11/22"), {}, "28/11/22"),
+        (lambda frame: frame.assign(ProductId=["01", *frame.ProductId[1:]]), {}, "duplicate ids: '01'"),
+        (lambda frame: frame.assign(ProductId=[*frame.ProductId[:-1], "Total"]), {}, "looks like a summary"),
+        (
+            lambda frame: frame.assign(Title=['"Big shoes', *frame.Title[1:9], 'Heel 3"', *frame.Title[10:]]),
+            {"sep": "\t", "quoting": 3},
+            "quotation mark",
+        ),
+    ],
+)
+def test_a_cell_that_would_be_misread_is_named(products, settings, change, form, words):
+    with pytest.raises(InputError, match=words):
+        manyview.fit(saved(change(products), **form), views=VIEWS, settings=settings)
+
+
+def test_separators_within_cells_are_text(products, settings):
+    frame = products.assign(Title=products.Colour + ";" + products.Kind + "|new")[["ProductId", "Price", "Title"]]
+    views = {"title": ["Title"], "price": ["Price"]}
+    expected = manyview.fit(frame, views=views, settings=settings, verbose=False).transform(frame)
+    model = manyview.fit(saved(frame), views=views, settings=settings, verbose=False)
+    np.testing.assert_allclose(model.transform(saved(frame)), expected, atol=1e-5)
+
+
+def test_later_dates_are_no_change_of_scale_but_other_units_are(model, products):
+    later = (pd.to_datetime(products.Listed) + pd.Timedelta(days=200)).dt.strftime("%Y-%m-%d")
+    assert np.isfinite(model.transform(saved(products.assign(Listed=later)))).all()
+    with pytest.warns(InputWarning, match="capped"):
+        assert np.isfinite(model.transform(saved(products.assign(Listed=["9999-12-31", *later[1:]])))).all()
+    with pytest.raises(InputError, match="another scale"):
+        model.transform(saved(products.assign(Price=products.Price * 100)))
+
+
+def test_a_frame_of_numbers_is_cut_as_its_file_is(products):
+    frame = pd.DataFrame({"price": products.Price, "weight": products.index % 7 / 7, "a": products.Price**0.5})
+    views = {"goods": ["price", "weight"], "other": ["a"]}
+    expected = MFETCH(3, views=views, verbose=False).fit_transform(saved(frame))
+    for given, own in ((frame, views), (frame.astype(object), views), (frame, views | {"other": ["A*"]})):
+        np.testing.assert_allclose(MFETCH(3, views=own, verbose=False).fit_transform(given), expected, atol=1e-3)
+
+
+def test_a_folder_is_never_joined_by_position(products, settings):
+    frame, views = products[["Price", "Image"]], {"price": ["Price"]}
+    with pytest.raises(InputError, match="--id-column"):
+        manyview.fit(["shop/photos", saved(frame)], views=views, settings=settings)
+
+
+def test_new_rows_get_no_ids_that_the_run_did_not_have(model, products):
+    with pytest.warns(InputWarning, match="has no column 'ProductId'"):
+        assert list(model.embed(saved(products[3:6].rename(columns={"ProductId": "seller_id"}))).index) == [0, 1, 2]
 
 
 @pytest.mark.parametrize(
@@ -371,6 +465,7 @@ def test_a_run_names_its_weights_and_checks_them(cli, products, tiny_backbone, m
         (["a.mp4", "b.MOV"], "video"),
         (["2024-01-31", "2023-12-01 10:00"], "date"),
         (["CCO", "c1ccccc1O", "CC(=O)Oc1ccccc1C(=O)O"], "smiles"),
+        (["s0", "s1", "s2"], "text"),
         (["N", "S", "N", "S"] * 5, "category"),
         (["I", "II", "III"] * 5, "category"),
         (["a red shoe", "a blue hat", "socks"], "text"),

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -46,6 +46,7 @@ class Searcher:
     settings: Any  # that data is read by
     model: Callable[[], "Model"]
     read: Callable[[Any], Samples] | None = None
+    _samples: dict[int, tuple[Any, Samples]] = field(default_factory=dict)  # so that one search reads its data once
 
     @classmethod
     def of(cls, model: "Model", read: Callable[[Any], Samples] | None = None) -> Self:
@@ -72,6 +73,7 @@ class Searcher:
             raise InputError("Only tables are searched across views. Name no views.")
         if views and len(views) != 2:
             raise InputError("Name two views: the query's, and the one to search in.")
+        self._samples.clear()
         source, target = views or (None, None)
         index = self._index(data, target)
         if len(rows := index.rows_of(query)) and source == target:
@@ -111,13 +113,16 @@ class Searcher:
 
     def _as_new(self, query: Any, view: str | None) -> Index:
         model = self.model()
-        data, lone_view = kind_named(model.recipe.kind).as_query(query, model.views.schema)
-        found = self._embedded(data, view)
+        data, lone_view = kind_named(model.recipe.kind).as_query(query, model.views.schema, view)
+        if not len((found := self._embedded(data, view)).ids):
+            raise InputError("The query holds nothing that the run can read. Give another.")
         ids = np.array([query]) if isinstance(query, str) and len(found.ids) == 1 else found.ids
         return Index(ids, found.embedding, lone_view=lone_view)
 
     def _embedded(self, data: Any, view: str | None) -> Index:
-        samples = note_skipped((self.read or self.model().read)(data))
+        if id(data) not in self._samples:
+            self._samples[id(data)] = data, note_skipped((self.read or self.model().read)(data))
+        samples = self._samples[id(data)][1]
         parts = {"": self.model().embed(samples)} if view is None else self.model().embed_views(samples)
         if (view or "") not in parts:
             raise unknown("view", str(view), parts)

@@ -48,6 +48,7 @@ class Samples:
     declared_groups: np.ndarray | None = field(default=None, kw_only=True)  # such as patients; text or None
     label_doubt: str = field(default="", kw_only=True)  # why there are no labels, if there might have been
     listed_ids: list[Any] = field(default_factory=list, kw_only=True)  # with the skipped ones in their places
+    frame_index: Any = field(default=None, kw_only=True)  # of the frame that they came in, whose columns may be labels
     held_out: np.ndarray | None = field(default=None, kw_only=True)  # which ones the data's own split keeps for testing
     boxes: list[Boxes | None] = field(default_factory=list, kw_only=True)  # None for a picture without annotation
 
@@ -131,6 +132,7 @@ class Samples:
             boxes=boxes,
             listed_ids=[],
             aliases=[],
+            frame_index=None,
             **arrays,
             **self.content(rows),
         )

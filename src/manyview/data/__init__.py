@@ -48,7 +48,7 @@ def files_of(data: Any) -> list[Path] | None:
 def kind_of(data: Any, settings: Collection[str] = ()) -> str:
     """The kind of data that `data` holds. `settings` are the keys that the user has set."""
     for kind in _kinds():
-        if any(key.endswith(kind.own_settings) for key in settings):
+        if any(key.rpartition(".")[2] in kind.own_settings for key in settings):
             return kind.name
     paths = files_of(data)
     return max(_kinds(), key=lambda kind: kind.evidence(paths) if paths else kind.evidence_in_memory(data)).name
@@ -67,6 +67,11 @@ def read(kind: str, data: Any, settings: Any, schema: Any = None) -> Samples:
         raise InputError(f"{paths[0]}: this model takes {kind}, and that would be read as {other}.")
     samples = reader.read(paths or data, settings, schema)
     samples.id_column = getattr(settings, "id_column", None)
+    first = next(
+        iter(data.values() if isinstance(data, dict) else data if isinstance(data, list | tuple) else [data]), None
+    )
+    if isinstance(first, pd.DataFrame) and len(first) == len(samples.listed_ids or samples.ids):
+        samples.frame_index = first.index
     return samples
 
 
@@ -81,7 +86,7 @@ def labels_in_order(labels: Any, samples: Samples) -> np.ndarray:
     """The rows of a Series or DataFrame of labels that belong to the samples, with None where there is none."""
     from manyview.io.tables.label_files import labels_in_order
 
-    return labels_in_order(labels, samples.listed_ids or samples.ids, samples.numbered)
+    return labels_in_order(labels, samples.listed_ids or samples.ids, samples.numbered, samples.frame_index)
 
 
 def read_labels(

@@ -31,8 +31,8 @@ class Kind:
     evidence: Callable[[list[Path]], Evidence]
     evidence_in_memory: Callable[[Any], Evidence] = lambda data: Evidence.NONE
     is_text_sample: Callable[[Any], bool] = lambda data: False  # where text is a sample itself, and no path
-    # From a search's query and a run's schema, to what `read` takes, and the view that it is if it is one cell.
-    as_query: Callable[[Any, Any], tuple[Any, str | None]] = lambda query, schema: (query, None)
+    # From a search's query, a run's schema and any view named for it, to what `read` takes and a lone cell's view.
+    as_query: Callable[[Any, Any, str | None], tuple[Any, str | None]] = lambda query, schema, view: (query, None)
     own_settings: tuple[str, ...] = ()  # a user who sets one of these means this kind
     after_reading: tuple[str, ...] = ()  # the settings that `read` ignores
     plain: Mapping[str, Any] = field(default_factory=dict)  # the settings of the plain baseline

@@ -50,18 +50,27 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         groups = None
-        if isinstance(self.views, Mapping) and not holds_views(X) and not self._has_text(X):
+        if isinstance(self.views, Mapping) and not holds_views(X) and not self._needs_reader(X):
             X = self._validate(as_pandas(X), reset=True)
             groups = resolve_groups(self.views, self.n_features_in_, getattr(self, "feature_names_in_", None))
             X = split_matrix(X, groups)
         return X, groups
 
-    def _has_text(self, X: Any) -> bool:
-        """Whether `X` is a frame in which a view has a column that is not numbers, so that the reader must cut it."""
+    def _needs_reader(self, X: Any) -> bool:
+        """Whether `X` is a frame whose views hold more than numbers, or are named by patterns or in another case."""
         if not isinstance(frame := as_pandas(X), pd.DataFrame):
             return False
-        groups = resolve_groups(self.views, frame.shape[1], frame.columns.to_numpy(object))
-        return any(dtype.kind not in "biufc" for own in groups.values() for dtype in frame.dtypes.iloc[own])
+        named = [own for own in self.views.values() if not isinstance(own, slice)]
+        names = [name for own in named for name in np.atleast_1d(np.asarray(own, object)) if isinstance(name, str)]
+        if not names or not all(isinstance(name, str) for name in frame.columns):
+            return False
+        if not set(names) <= set(frame.columns):
+            return True
+        others = frame.loc[:, frame.columns.isin(names)].select_dtypes(exclude=["number", "bool"])
+        return any(
+            column.dtype.kind != "O" or pd.to_numeric(column, errors="coerce").count() < column.count()
+            for _, column in others.items()
+        )
 
     def transform(self, X: Any) -> np.ndarray:
         """The fused embedding, with one row for each sample in order, from any subset of the views."""

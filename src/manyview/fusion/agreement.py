@@ -1,6 +1,8 @@
 """How far to trust each view, and each of its axes, judged without labels by the other views."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress, starmap
 
 import numpy as np
 import torch
@@ -26,23 +28,34 @@ class Agreement:
     certainty: float  # from 0 if the views seem unrelated to 1 if some plainly agree
 
     @classmethod
-    def measure(cls, coordinates: list[np.ndarray], present: np.ndarray) -> "Agreement":
-        """Absent views must be zero: filled in, they would agree by construction."""
+    def measure(cls, coordinates: list[np.ndarray], present: np.ndarray, sources: Sequence[str]) -> "Agreement":
+        """Judge each view by the others.
+
+        Args:
+            coordinates: Absent views must be zero: filled in, they would agree by construction.
+            present: For each view, which samples have it.
+            sources: What each view was made from. Views of one source, such as a text's meaning and its words, agree
+                by construction too. So they do not judge each other, and they share one view's weight.
+        """
+        sources = sources if len(set(sources)) > 1 else list(map(str, range(len(sources))))
+        are_judges = np.not_equal.outer(np.array(sources, object), np.array(sources, object))
         views = [torch.from_numpy(view[:SAMPLES]) for view in coordinates]
-        compared = [torch.from_numpy(has & (present.sum(0) > 1))[:SAMPLES] for has in present]
-        results = [_axis_gains(*_and_others(views, number, rows)) for number, rows in enumerate(compared)]
+        compared = [
+            torch.from_numpy(has & present[own].any(0))[:SAMPLES] for has, own in zip(present, are_judges, strict=True)
+        ]
+
+        def pairs() -> Iterator[tuple[Tensor, Tensor]]:
+            for view, rows, judges in zip(views, compared, are_judges, strict=True):
+                yield view[rows], torch.cat([other[rows, :LEADING] for other in compress(views, judges)], dim=1)
+
+        results = list(starmap(_axis_gains, pairs()))
         gains, certainty = [gain for gain, _ in results], max(certainty for _, certainty in results)
-        weights = np.ones(len(views))
-        if len(views) > 2:  # of two views, neither can outvote the other
+        weights = (~are_judges).sum(1) ** -0.5
+        if len(set(sources)) > 2:  # of two, neither can outvote the other
             views = [view * torch.from_numpy(gain) for view, gain in zip(views, gains, strict=True)]
-            likeness = [_likeness(*_and_others(views, number, rows)) for number, rows in enumerate(compared)]
-            weights = (np.array(likeness) / max(likeness)) ** (WEIGHT_POWER * certainty)
+            likeness = list(starmap(_likeness, pairs()))
+            weights *= (np.array(likeness) / max(likeness)) ** (WEIGHT_POWER * certainty)
         return cls(gains, weights, certainty)
-
-
-def _and_others(views: list[Tensor], number: int, rows: Tensor) -> tuple[Tensor, Tensor]:
-    others = [view[rows, :LEADING] for view in views[:number] + views[number + 1 :]]
-    return views[number][rows], torch.cat(others, dim=1)
 
 
 def _neighbours_mean(values: Tensor, judges: Tensor) -> Tensor:

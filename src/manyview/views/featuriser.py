@@ -1,7 +1,6 @@
 """The contract between a view's cells and the fusion: any view becomes one or more matrices."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -13,13 +12,14 @@ from manyview.io.tables.table import Content, Matrix, Table, as_text
 from manyview.io.tables.vocabulary import MISSING
 
 ColumnType = Literal["number", "counts", "category", "date", "text", "image", "smiles", "video"]
+TABULAR = frozenset({"number", "counts", "category", "date"})  # the types that may share a view
+MANY_CELLS = 10  # if so many cannot be read, and none can, the cause is hardly in each of them
 
 
 @dataclass(frozen=True)
-class Cells(Table):
+class RawView(Table):
     """A view that was cut from a table, or that lists a folder. Its values are an array of objects."""
 
-    folder: Path = Path()  # that paths in the cells are relative to
     is_folder: bool = False  # whether it lists a folder's files
 
 
@@ -70,11 +70,11 @@ def note_unreadable(table: Table, failures: dict[str, str], total: int) -> None:
         total: How many distinct cells were tried.
 
     Raises:
-        InputError: If none could be read.
+        InputError: If many were tried and none could be read.
     """
     causes = pd.Series(list(failures), dtype=object).groupby(list(failures.values())).agg(examples)
     named = "; ".join(f"{cells} ({cause})" for cause, cells in causes.head(5).items())
-    if failures and len(failures) == total:
+    if len(failures) == total >= MANY_CELLS:
         raise InputError(f"{table.origin}: none of its {total:,} cell(s) can be read: {named}.")
     if failures:
         note(f"{table.origin}: {len(failures):,} of {total:,} cannot be read, and count as missing: {named}.")

@@ -14,13 +14,14 @@ import numpy as np
 import torch
 
 from manyview.core.errors import InputError, is_out_of_memory, or_cause
-from manyview.core.hardware import choose_device
+from manyview.core.hardware import choose_device, choose_dtype
 from manyview.core.parallel import in_chunks
 from manyview.core.processes import team
 from manyview.core.randomness import seeded
 from manyview.io.folders import stamps
 from manyview.views import cache
 
+FEATURES_VERSION = 1  # raise it when decoding or pooling changes, so that cached features are made anew
 SECONDS_BETWEEN_LINES = 15
 _device = ContextVar("device", default="auto")
 
@@ -31,6 +32,7 @@ class Loaded(NamedTuple):
     model: Any
     checksum: str
     revision: str
+    width: int
 
 
 Loader = Callable[[str, str, torch.device], Loaded]  # from a model's name or folder, a revision or "", and a device
@@ -60,22 +62,24 @@ class Weights(msgspec.Struct):
 
     Attributes:
         name: On the Hugging Face Hub, or a folder.
-        checksum: Of the weights that the run was fitted with.
+        checksum: Of the weights that the run was fitted with, and of how the model prepares its input.
         revision: Their commit on the Hub, so that the run outlasts a change there. A folder has none.
+        width: Of the model's features.
     """
 
     name: str
     checksum: str = ""
     revision: str = ""
+    width: int = 0
 
     @classmethod
     def named(cls, name: str, loader: Loader) -> Self:
         """Identify a model. One that was used before is not loaded, as the cache may hold all that is asked of it."""
         self = cls(str(Path(name).expanduser().absolute()) if Path(name).expanduser().is_dir() else name)
         if known := cache.look_up([self._alias()]).get(self._alias()):
-            self.checksum, self.revision = msgspec.json.decode(known)
+            self.checksum, self.revision, self.width = msgspec.json.decode(known)
         else:
-            _, self.checksum, self.revision = self._load(loader)
+            _, self.checksum, self.revision, self.width = self._load(loader)
         return self
 
     def model(self, loader: Loader) -> Any:
@@ -84,13 +88,18 @@ class Weights(msgspec.Struct):
         Raises:
             InputError: If it cannot be loaded, or has other weights than the run was fitted with.
         """
-        model, checksum, _ = self._load(loader)
-        if checksum != self.checksum:
+        loaded = self._load(loader)
+        if loaded.checksum != self.checksum:
             raise InputError(
                 f"The weights of {self.name} are not those that were used before, so samples would get other "
                 "embeddings. Fit again, or set MANYVIEW_WEIGHTS to a folder that holds the earlier ones."
             )
-        return model
+        return loaded.model
+
+    def key(self, featuriser: str) -> str:
+        """Return all that decides a cell's features beside its content."""
+        precision = choose_dtype("auto", choose_device(_device.get()))
+        return ascii([FEATURES_VERSION, featuriser, self._alias(), self.checksum, self.revision, str(precision)])
 
     def _source(self) -> str:
         folder = os.environ.get("MANYVIEW_WEIGHTS")
@@ -99,7 +108,7 @@ class Weights(msgspec.Struct):
 
     def _alias(self) -> bytes:
         source = self._source()
-        return cache.key_of("identity", ascii([source, stamps([Path(source)] * Path(source).is_dir())]).encode())
+        return cache.key_of("weights", ascii([source, stamps([Path(source)] * Path(source).is_dir())]).encode())
 
     def _load(self, loader: Loader) -> Loaded:
         device, source = choose_device(_device.get()), self._source()

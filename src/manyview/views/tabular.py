@@ -1,24 +1,30 @@
 """Numbers, categories and dates, which may share one view."""
 
+import re
+import unicodedata
 from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from manyview.core.errors import InputError, InputWarning, examples, note
+from manyview.core.memory import require_memory
 from manyview.core.threads import ignoring
 from manyview.io.tables.columns import as_numbers
-from manyview.io.tables.layout import decimal_mark
-from manyview.io.tables.table import Content, Table, as_labels
+from manyview.io.tables.table import Content, Matrix, Table, as_labels
 from manyview.views.featuriser import ColumnType, Featuriser, as_view, texts_of
 
 MOST_LEVELS = 500  # of a category; rarer ones count as unseen
 UNLIKE_UNITS = 10  # the ratio between two columns' spreads from which each is standardised
 MOST_MIXED_COLUMNS = 200  # a wider view is one assay, whose columns differ in spread but not in units
-DATE_FORMATS = ("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%b %d, %Y")
+NUMBERED_MONTHS = ("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y")
+NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+DATE_DIGITS = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2})($|[ T,])")
 ISO = "ISO8601"
+TIME_OF_DAY = r"(?i),? \d\d?:\d\d(:\d\d)?( ?[AP]M)?$"
 DATE_PARTS = ("day", "season (cosine)", "season (sine)")
 YEAR = 365.2425
 
@@ -55,33 +61,37 @@ class Tabular(Featuriser, tag=True):
         elif set(types) == {"counts"}:
             self.content = Content.COUNTS
         elif set(types) == {"number"}:
-            spreads = pd.DataFrame(self.transform(table)[0].values).std().loc[lambda own: own > 0]
-            if len(columns) > MOST_MIXED_COLUMNS or not spreads.max() > UNLIKE_UNITS * spreads.min():
-                self.content = Content.MEASUREMENTS
+            self.content = units_of(self.transform(table)[0].values)
+        elif "counts" in types:
+            raise InputError(f"{table.origin}: only some of its columns are counts. Give those a view of their own.")
         return self
 
     def transform(self, table: Table) -> list[Table]:
-        parts, names = [], list[str]()
+        parts, names, drifting = [], list[str](), list[int]()
         for position, (name, kind) in enumerate(zip(self.columns, self.types, strict=True)):
             if kind == "category":
                 parts.append(self._indicators(table, position))
                 names += [f"{name}={level}" for level in self.levels[name]]
             elif kind == "date":
                 parts.append(self._days(table, position))
+                drifting += range(len(names), len(names) + len(DATE_PARTS))
                 names += [f"{name}: {part}" for part in DATE_PARTS]
             else:
                 parts.append(_numbers(table, position))
                 names.append(name)
         values = np.column_stack(parts)
-        return [as_view(table, values, names, self.content, np.isnan(values).all(1))]
+        view = as_view(table, values, names, self.content, np.isnan(values).all(1))
+        return [replace(view, drifting=tuple(drifting))]
 
     def _indicators(self, table: Table, position: int) -> np.ndarray:
         name, texts = self.columns[position], texts_of(table, position)
         levels = self.levels[name]
         known, given = np.split(_spelt_alike([*levels, *texts]), [len(levels)])
-        indicators = (given[:, None] == known).astype(float)
+        require_memory(8 * len(texts) * len(levels), f"{table.origin}: column {name!r}", "Use fewer rows or levels.")
+        numbers = pd.Series(given).map({level: number for number, level in enumerate(known)}).fillna(-1)
+        indicators = np.eye(len(levels) + 1, len(levels), dtype=np.float32)[numbers.to_numpy(int)]  # -1 gives zeros
         is_missing = pd.isna(given)
-        if (unseen := ~indicators.any(1) & ~is_missing).any() and len(levels) < MOST_LEVELS:
+        if (unseen := (numbers < 0).to_numpy() & ~is_missing).any() and len(levels) < MOST_LEVELS:
             note(
                 f"{table.origin}: column {name!r} has {unseen.sum():,} value(s) that the run has not seen, which "
                 f"count as none of its levels: {examples(dict.fromkeys(given[unseen]))}."
@@ -95,34 +105,52 @@ class Tabular(Featuriser, tag=True):
         dates = _dates(texts, form).fillna(_dates(texts, ISO))
         for row in np.flatnonzero(dates.isna() & (texts != "")).tolist():
             raise InputError(f"{table.place(row, position)}: {texts[row]!r} is not a date. Write it as 2024-12-31.")
-        days = ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
+        days = (dates.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
         return np.column_stack([days, np.cos(2 * np.pi * days / YEAR), np.sin(2 * np.pi * days / YEAR)])
 
 
-def date_formats(texts: list[str]) -> list[str]:
-    """Return the formats in which every one of these texts, but for empty ones, is a date."""
-    distinct = pd.Series(list(filter(None, dict.fromkeys(texts))), dtype=object)
-    if not distinct.str.contains(r"\d{4}").all() or not distinct.str.contains(r"\d[-/. ,]+\w+[-/. ,]+\d|^\w{3} ").all():
-        return []
-    return [form for form in (ISO, *DATE_FORMATS) if _dates(distinct, form).notna().all()]
+def units_of(values: Matrix) -> Content:
+    """Return whether columns of numbers that a user has grouped are in like units or in mixed ones."""
+    if values.shape[1] > MOST_MIXED_COLUMNS or sparse.issparse(values):
+        return Content.MEASUREMENTS
+    with np.errstate(all="ignore"):  # an infinite value is refused later, by its place
+        spreads = pd.DataFrame(values, copy=False).std().loc[lambda own: own > 0]
+    return Content.MIXED_UNITS if spreads.max() > UNLIKE_UNITS * spreads.min() else Content.MEASUREMENTS
+
+
+def looks_like_date(text: str) -> bool:
+    """Return whether a cell is meant as a date, even one that cannot be read."""
+    alone = pd.Series([text])
+    return bool(DATE_DIGITS.match(text)) or any(_dates(alone, form).notna().all() for form in NAMED_MONTHS)
 
 
 def _dates(texts: pd.Series, form: str) -> pd.Series:
+    if form != ISO:
+        texts = texts.str.replace(TIME_OF_DAY, "", regex=True)
     return pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.as_unit("us")
 
 
 def _only_format(texts: list[str], where: str) -> str:
-    formats, given = date_formats(texts), pd.Series(texts, dtype=object)
-    if not formats or not all(_dates(given, form).equals(_dates(given, formats[0])) for form in formats[1:]):
-        cause = "could be read with the day first or the month first" if formats else "does not hold dates of one form"
-        raise InputError(f"{where}, with {examples(filter(None, texts), 2)}, {cause}. Write them as 2024-12-31.")
-    return formats[0]
+    """Return the format of a column of dates, or raise InputError if it has none or several."""
+    distinct = pd.Series(list(filter(None, dict.fromkeys(texts))), dtype=object)
+    readings = {form: _dates(distinct, form) for form in (ISO, *NUMBERED_MONTHS, *NAMED_MONTHS)}
+    best = max(readings, key=lambda form: readings[form].count())
+    if len(unread := distinct[readings[best].isna()]):
+        raise InputError(
+            f"{where}: {examples(unread, 2)} cannot be read as dates like the rest. Write them as 2024-12-31."
+        )
+    if any(own.notna().all() and not own.equals(readings[best]) for own in readings.values()):
+        raise InputError(
+            f"{where}, with {examples(distinct, 2)}, could be read with the day first or the month first. Write them "
+            "as 2024-12-31."
+        )
+    return best
 
 
 def _spelt_alike(texts: list[str]) -> np.ndarray:
     """Return one spelling for each level, and None for a missing value, by the rule for the names of classes."""
     with ignoring(InputWarning):
-        return as_labels(texts)
+        return as_labels([unicodedata.normalize("NFKC", text).removesuffix(".") or text for text in texts])
 
 
 def _numbers(table: Table, position: int) -> np.ndarray:
@@ -131,9 +159,7 @@ def _numbers(table: Table, position: int) -> np.ndarray:
         return column.to_numpy(float, na_value=np.nan)
     texts = texts_of(table, position)
     with suppress(ValueError):
-        if "_" not in "".join(texts):  # which `float` would pass over
+        if table.decimal == "." and "_" not in "".join(texts):  # which `float` would pass over
             return np.array([text or "nan" for text in texts], float)
     # The slow way reads decimal commas and TRUE, and names a cell that is no number.
-    mark = decimal_mark(texts, "\t", table.origin)
-    alone = replace(table.take_columns(np.array([position])), values=pd.DataFrame(texts, dtype=object), decimal=mark)
-    return as_numbers(alone).values[:, 0]
+    return as_numbers(table.take_columns(np.array([position]))).values[:, 0]

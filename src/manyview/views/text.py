@@ -8,6 +8,7 @@ import torch
 from scipy import sparse
 
 from manyview.core.errors import InputError, optional
+from manyview.core.files import digest
 from manyview.core.tensor_files import checksum
 from manyview.io.tables.table import Content, Table
 from manyview.views.featuriser import ColumnType, Featuriser, as_view, texts_of
@@ -23,12 +24,10 @@ class Text(Featuriser, tag=True):
     Attributes:
         encoder: The sentence encoder, or None for the counts alone.
         vocabulary: The words that are counted: those of at least two training texts.
-        width: Of the encoder's features, once known.
     """
 
     encoder: Weights | None
     vocabulary: list[str]
-    width: int = 0
 
     @classmethod
     def fit(cls, table: Table, columns: list[str], types: list[ColumnType], model: str) -> Self:
@@ -48,9 +47,8 @@ class Text(Featuriser, tag=True):
             def encode(new: list[str]) -> list[np.ndarray]:
                 return list(encoder.model(_load).encode(new, show_progress_bar=False))
 
-            found = described(texts, f"text {encoder.checksum}", _as_bytes, encode, AT_ONCE, table.origin)[0]
-            self.width = self.width or len(next(iter(found.values()), ()))
-            values, names = stacked(texts, found, self.width), [f"feature {n}" for n in range(self.width)]
+            found = described(texts, encoder.key("Text"), _as_bytes, encode, AT_ONCE, table.origin)[0]
+            values, names = stacked(texts, found, encoder.width), [f"feature {n}" for n in range(encoder.width)]
             views.append(as_view(table, values, names, Content.FEATURES, np.array([not text for text in texts])))
         if self.vocabulary:
             counts = sparse.csr_array(_counter(vocabulary=self.vocabulary).transform(texts))
@@ -78,7 +76,10 @@ def _counter(**options: Any) -> Any:
 def _load(source: str, revision: str, device: torch.device) -> Loaded:
     purpose = "Unless you pass --set text_model=none to use only its words, a text view"
     library = optional("sentence_transformers", "text", purpose, "sentence-transformers")
-    model = library.SentenceTransformer(source, device=str(device), revision=revision or None)
+    model = library.SentenceTransformer(
+        source, device=str(device), revision=revision or None, model_kwargs={"use_safetensors": True}
+    )
     if not revision and not Path(source).is_dir():
         revision = downloaded_revision(source if "/" in source else f"sentence-transformers/{source}", "config.json")
-    return Loaded(model, checksum(model.state_dict()), revision)
+    identity = digest(checksum(model.state_dict()), model.max_seq_length, [type(part).__name__ for part in model])
+    return Loaded(model, identity, revision, model.encode([""], show_progress_bar=False).shape[1])

@@ -20,10 +20,10 @@ def _evidence(paths: list[Path]) -> Evidence:
     return Evidence.MIXED if has_table and any(path.is_dir() for path in paths) else Evidence.FALLBACK
 
 
-def _as_query(query: Any, schema: Any) -> tuple[Any, str | None]:
-    from manyview.data.tables.mixed import as_query
+def _as_query(query: Any, schema: Any, view: str | None) -> tuple[Any, str | None]:
+    from manyview.data.tables.queries import as_query
 
-    views = as_query(query, schema)
+    views = as_query(query, schema, view)
     return views or query, views[0].name if len(views) == 1 else None
 
 
@@ -32,7 +32,7 @@ KIND = Kind(
     "mfetch",
     takes=lambda paths: all(path.suffix.lower() in TABLE_ENDINGS for path in paths),
     evidence=_evidence,
-    own_settings=("data.columns", "data.types"),
+    own_settings=("columns", "types"),
     as_query=_as_query,
     evidence_in_memory=_evidence_in_memory,
     plain={"data.scaling": "plain", "data.neighbours": 0, "data.rank": 256},  # no preprocessing of ours

@@ -11,6 +11,7 @@ from manyview.core.products import one_blas_thread
 from manyview.data.tables.samples import Tables
 from manyview.data.tables.space.preprocessing import Findings, Preprocessing
 from manyview.io.tables.id_columns import are_ids
+from manyview.io.tables.table import POSITION
 
 
 class Rows(Source):
@@ -56,14 +57,16 @@ class Rows(Source):
                 {
                     "view": name,
                     "source": (", ".join(plan["columns"]) if plan and is_cut else table.origin)[-40:],
-                    "type": ", ".join(dict.fromkeys(plan["types"])) if plan else "number",
+                    "type": ", ".join(dict.fromkeys(schema.types_of(name))),
                     "size": f"{(self.samples.rows[name] >= 0).sum():,} x {table.shape[1]:,}",
                     "normalisation": way.describe(),
                     "weight": f"{energy / sum(energies):.0%}",
                 }
             )
         headings = f" ({examples(dict.fromkeys(schema.id_columns.values()))})" if schema.id_columns else ""
-        has_ids = all(are_ids(table.rows) for table in self.samples.tables.values())
+        has_ids = POSITION not in schema.id_columns.values() and all(
+            are_ids(table.rows) for table in self.samples.tables.values()
+        )
         joining = f"by id{headings}" if has_ids else "by the order of their rows"
         return f"{pd.DataFrame(rows).to_string(index=False)}\nThe views of {len(self):,} samples are joined {joining}."
 

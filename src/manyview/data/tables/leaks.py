@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.io.tables.table import Matrix
+from manyview.views.featuriser import TABULAR
 
 if TYPE_CHECKING:
     from manyview.data.tables.samples import Tables
@@ -22,8 +23,7 @@ def feature_like(samples: "Tables", labels: np.ndarray, are_amounts: bool) -> st
     """Implement `Samples.feature_like`."""
     schema = samples.schema
     for name, table in samples.tables.items():
-        plan = schema.plans.get(schema.parts.get(name, name))
-        if plan and plan["featuriser"] != "Tabular":
+        if not TABULAR.issuperset(schema.types_of(name)):
             continue  # a word or a substructure that marks a class is a finding, and no copy of the labels
         rows = np.flatnonzero((samples.rows[name] >= 0) & pd.notna(labels))
         rows = np.random.default_rng(0).permutation(rows)

@@ -1,6 +1,5 @@
-"""Views that are not whole tables: groups of one table's columns, folders of images or clips, and a search's query."""
+"""Views that are not whole tables: groups of one table's columns, and folders of images or clips."""
 
-import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -12,26 +11,30 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.data.tables.planning import TABULAR, guess_type
+from manyview.data.tables.planning import guess_type
 from manyview.data.tables.settings import Settings
 from manyview.io.endings import IMAGE_ENDINGS, SHEET_ENDINGS, VIDEO_ENDINGS, ending_of
 from manyview.io.folders import ending, find_files, folder_labels
+from manyview.io.tables.id_columns import are_ids
+from manyview.io.tables.layout import decimal_mark, is_value
+from manyview.io.tables.row_names import refuse_summaries
 from manyview.io.tables.schema import Schema
 from manyview.io.tables.sources import open_file
 from manyview.io.tables.table import Table, as_pandas, dense_frame, names
 from manyview.io.tables.vocabulary import ID_COLUMN, UNNAMED_COLUMN
-from manyview.views.featuriser import Cells, texts_of
+from manyview.views.featuriser import TABULAR, RawView, texts_of
 
 FILE_COLUMN, FOLDER_LABELS = "file", "class folder"  # the column and the annotation of a view that is a folder
 CAMEL_ID = re.compile(r".*[a-z](Id|ID)")
+MOSTLY_DISTINCT = 0.9  # with more repeats, a column such as seller_id names something else than the samples
 
 
-def take_apart(data: Any, settings: Settings, fitted: Schema | None) -> tuple[list[Cells], Any]:
+def take_apart(data: Any, settings: Settings, fitted: Schema | None) -> tuple[list[RawView], Any]:
     """Return the views that are cut from a table or are folders, and the rest of the data, or None if there is no more.
 
     The first table that has any of the named columns is the one that is cut.
     """
-    if isinstance(data, list) and data and isinstance(data[0], Cells):
+    if isinstance(data, list) and data and isinstance(data[0], RawView):
         return data, None
     wanted = fitted.cut_views if fitted else settings.columns
     is_named, data = isinstance(data, Mapping), as_pandas(data)
@@ -39,7 +42,7 @@ def take_apart(data: Any, settings: Settings, fitted: Schema | None) -> tuple[li
         data = [data]
     if not isinstance(data, Mapping | list | tuple):
         return [], data
-    views, rest = list[Cells](), {}
+    views, rest = list[RawView](), {}
     for key, item in data.items() if isinstance(data, Mapping) else enumerate(data):
         path = Path(item).expanduser() if isinstance(item, str | Path) else None
         if path and path.is_dir():
@@ -63,14 +66,19 @@ def _opened(source: Any) -> Table | None:
         return None
     table = open_file(source, None, has_text=True)[0][0]
     cells = dense_frame(table.values)
-    return (
-        table.take_rows(~(cells.isna() | (cells == "")).all(axis=1).to_numpy()) if table.columns is not None else None
-    )
+    table = table.take_rows(~(cells.isna() | (cells == "")).all(axis=1).to_numpy())
+    refuse_summaries(names(table.column(0)), table.origin)
+    # Nobody types tabs in a cell of several lines: a stray quotation mark has swallowed rows.
+    for position in range(table.shape[1]) if table.separator == "\t" else ():
+        for row, cell in enumerate(texts_of(table, position)):
+            if "\n" in cell and cell.count("\t") >= table.shape[1] - 1:
+                raise InputError(f"{table.place(row, position)}: a quotation mark runs on into later rows. Remove it.")
+    return None if table.columns is None else table
 
 
 def _cut(
     source: Any, wanted: Mapping[str, Any], settings: Settings, fitted: Schema | None, is_alone: bool
-) -> list[Cells]:
+) -> list[RawView]:
     if (table := _opened(source)) is None:
         return []
     assert table.columns is not None
@@ -84,22 +92,33 @@ def _cut(
     chosen = {view: list(dict.fromkeys(n for own in found[view] for n in own)) for view in found if any(found[view])}
     if lacking := [view for view in found if view not in chosen] if is_alone and isinstance(source, Path) else []:
         note(f"{table.origin}: has no column of the view(s) {examples(lacking)}, so it is embedded from the others.")
-    remembered = (
-        next((fitted.id_columns[view] for view in wanted if view in fitted.id_columns), None) if fitted else None
-    )
-    ids = _ids(table, settings.id_column, remembered, {n for own in chosen.values() for n in own})
+    features = list(dict.fromkeys(n for own in chosen.values() for n in own))
+    if fitted:
+        remembered = next((fitted.id_columns[view] for view in wanted if view in fitted.id_columns), None)
+        if (ids := _stated_ids(table, settings.id_column, remembered)) is None and remembered:
+            note(
+                f"{table.origin}: has no column {remembered!r}, so its ids are row numbers. Name one with --id-column."
+            )
+    elif (ids := _stated_ids(table, settings.id_column, None)) is None:
+        ids = _likely_ids(table, features)
     cells = dense_frame(table.values).set_axis(table.columns, axis=1).reset_index(drop=True)
-    annotations, folder = (
-        cells.loc[:, ~cells.columns.duplicated()],
-        source.parent if isinstance(source, Path) else Path(),
-    )
+    written = (cell for n in features if cells.dtypes.iloc[n].kind == "O" for cell in texts_of(table, n))
+    shared: dict[str, Any] = {
+        "annotations": cells.loc[:, ~cells.columns.duplicated()],
+        "folder": table.folder,
+        "decimal": decimal_mark((f'"{cell}"' for cell in written if is_value(cell)), table.separator, table.origin),
+    }
     return [
-        Cells(
-            view, f"{table.origin}, view {view!r}", cells.iloc[:, own].to_numpy(object), ids, table.columns[own],
-            annotations=annotations, folder=folder,
+        RawView(
+            view,
+            f"{table.origin}, view {view!r}",
+            cells.iloc[:, own].to_numpy(object),
+            ids,
+            table.columns[own],
+            **shared,
         )
         for view, own in chosen.items()
-    ]  # fmt: skip
+    ]
 
 
 def _positions(table: Table, pattern: str) -> list[int]:
@@ -109,23 +128,47 @@ def _positions(table: Table, pattern: str) -> list[int]:
     return exact or [n for n, name in enumerate(table.columns) if fnmatchcase(name.casefold(), pattern.casefold())]
 
 
-def _ids(table: Table, named: str | None, remembered: str | None, features: set[int]) -> pd.Index | None:
-    """Return the samples' ids: a named column, a frame's own index, or a column with the heading of ids."""
+def _stated_ids(table: Table, named: str | None, remembered: str | None) -> pd.Index | None:
+    """Return the ids in the column that the user or the run names, or else a frame's own index."""
     assert table.columns is not None
-    for position in table.find(named or remembered or "")[:1] if named or remembered else ():
-        return names(table.column(position)).rename(table.columns[position])
-    if named and not remembered:
+    if heading := named or remembered:
+        # R and pandas leave the heading of their ids empty.
+        unnamed = [0] * bool(heading == "id" and UNNAMED_COLUMN.fullmatch(table.columns[0]))
+        for position in table.find(heading) or unnamed:
+            return names(table.column(position)).rename(heading)
+    rows = table.rows
+    if named and named != remembered and (rows is None or rows.name != named):
         raise unknown("id column", named, table.columns)
-    if table.rows is not None and not table.rows.equals(pd.RangeIndex(table.shape[0])):
-        return table.rows if table.rows.is_unique else None
-    for position, heading in enumerate(table.columns):
-        is_id = ID_COLUMN.fullmatch(heading) or CAMEL_ID.fullmatch(heading) or UNNAMED_COLUMN.fullmatch(heading)
-        if is_id and position not in features and (ids := names(table.column(position))).is_unique and all(ids):
-            return ids.rename(heading or "id")
-    return None
+    return rows if rows is not None and rows.is_unique and not rows.equals(pd.RangeIndex(len(rows))) else None
 
 
-def _folder_view(folder: Path, name: str | None, fitted: Schema | None) -> Cells:
+def _likely_ids(table: Table, features: list[int]) -> pd.Index | None:
+    """Return the column that has the heading of ids, is no feature, and has the most distinct values.
+
+    One with a few repeats or gaps is taken too, so that the join names them.
+    """
+    assert table.columns is not None
+    found = [
+        names(table.column(position)).rename("id" if UNNAMED_COLUMN.fullmatch(heading) else heading)
+        for position, heading in enumerate(table.columns)
+        if position not in features and any(form.fullmatch(heading) for form in (UNNAMED_COLUMN, ID_COLUMN, CAMEL_ID))
+    ]
+    best = max(found, key=lambda ids: ids[ids != ""].nunique(), default=None)
+    return best if best is not None and best.nunique() >= MOSTLY_DISTINCT * len(best) else None
+
+
+def check_folders_can_join(tables: list[Table]) -> None:
+    """Raise InputError if a folder lies beside a table without ids, since the order of files says nothing of rows."""
+    folders = [table.origin for table in tables if isinstance(table, RawView) and table.is_folder]
+    for table in tables if folders else ():
+        if not are_ids(table.rows):
+            raise InputError(
+                f"{table.origin}: has no ids by which to join it to {folders[0]}. Name the column that holds the "
+                "files' names with --id-column."
+            )
+
+
+def _folder_view(folder: Path, name: str | None, fitted: Schema | None) -> RawView:
     def choose(given: Path, files: list[str], endings: list[str]) -> list[str]:
         kinds = [[file for file in files if ending(file) in known] for known in (VIDEO_ENDINGS, IMAGE_ENDINGS)]
         if not any(kinds):
@@ -139,7 +182,7 @@ def _folder_view(folder: Path, name: str | None, fitted: Schema | None) -> Cells
                 f"{folder}: is none of the run's folders ({examples(known) or 'it has none'}). Name it as one."
             )
         name = known[0]
-    return Cells(
+    return RawView(
         name, str(folder), np.array(list(files.values()), object)[:, None], pd.Index(list(files), dtype=object),
         pd.Index([FILE_COLUMN]), annotations=pd.DataFrame({FOLDER_LABELS: folder_labels(list(files))}), is_folder=True,
     )  # fmt: skip
@@ -156,7 +199,7 @@ def one_table_error(table: Table, data: Any) -> InputError:
         or cells.shape[1] > 60
     ):
         return InputError(f"{message}, one file that holds several, or groups of its columns with --columns VIEW=A,B.")
-    ids = _ids(cells, None, None, set())
+    ids = _likely_ids(cells, [])
     others = [(n, name) for n, name in enumerate(cells.columns) if ids is None or (name or "id") != ids.name]
     types = {name: guess_type(texts_of(cells, n)) for n, name in others}
     listing = "".join(f"\n  {name:<24}{kind}" for name, kind in types.items())
@@ -175,23 +218,3 @@ def _suggested_options(types: Mapping[str, str]) -> Iterator[str]:
         )
     for view, columns in views.items():
         yield from ("--columns", f"{view}={','.join(columns)}")
-
-
-def as_query(query: Any, fitted: Schema) -> list[Cells]:
-    """Return the views of a query that is a photo, a clip, a SMILES, plain words, or {view: one of those}."""
-    media = IMAGE_ENDINGS | VIDEO_ENDINGS
-    if isinstance(query, str | Path) and (ending(text := str(query)) in media or not os.path.exists(text)):  # noqa: PTH110 - long names
-        kinds = [guess_type([text]), *(() if ending(text) in media else ["text"])]
-        plans = {view: plan for view, plan in fitted.plans.items() if plan["featuriser"] != "Tabular"}
-        suited = [view for kind in kinds for view, plan in plans.items() if kind in plan["types"]]
-        query = {suited[0]: text} if suited and ending_of(Path(text)) not in SHEET_ENDINGS else query
-    if not isinstance(query, Mapping) or not all(
-        view in fitted.plans and isinstance(query[view], str) for view in query
-    ):
-        return []
-    views = []
-    for view, cell in query.items():
-        columns = fitted.plans[view]["columns"]
-        cells = np.array([[cell, *[""] * (len(columns) - 1)]], object)
-        views.append(Cells(view, f"The query's {view!r}", cells, pd.Index(["query"]), pd.Index(columns)))
-    return views

@@ -1,27 +1,30 @@
 """Deciding what each view's columns are, and so how it becomes numbers. Later data follows the plan of `fit`."""
 
+import re
 from typing import Any, get_args
 
 import msgspec
+import numpy as np
 import pandas as pd
 
-from manyview.core.errors import InputError, examples, unknown
-from manyview.data.graphs.smiles import look_like_smiles
+from manyview.core.errors import InputError, examples, note, unknown
+from manyview.data.graphs.smiles import CODE, look_like_smiles
 from manyview.data.tables.settings import Settings
 from manyview.io.endings import IMAGE_ENDINGS, VIDEO_ENDINGS
 from manyview.io.folders import ending
+from manyview.io.tables.columns import as_numbers
 from manyview.io.tables.layout import is_value
 from manyview.io.tables.table import Table
 from manyview.io.tables.vocabulary import LABEL_COLUMN
-from manyview.views.featuriser import Cells, ColumnType, Featuriser, texts_of
+from manyview.views.featuriser import TABULAR, ColumnType, Featuriser, RawView, texts_of
 from manyview.views.images.featuriser import Pictures
 from manyview.views.molecules.featuriser import Molecules
-from manyview.views.tabular import MOST_MIXED_COLUMNS, Tabular, date_formats
+from manyview.views.tabular import MOST_MIXED_COLUMNS, Tabular, looks_like_date
 from manyview.views.text import Text
 from manyview.views.video.featuriser import Clips
 
 GUESSED_FROM = 2000  # cells of a column, at even steps
-TABULAR = {"number", "counts", "category", "date"}
+DECORATED_NUMBER = re.compile(r"[^\w\s]{0,2} ?\d[\d.,' ]*([^\w\s]{0,2}| [^\d\s]{1,4})")  # such as $12.99, 45% or 12 kg
 FEW_LEVELS = 20  # a column with no more is a category, if they repeat at all
 SHORT = 3  # words, on average, in the levels of a category that has more
 
@@ -36,13 +39,16 @@ def guess_type(texts: list[str]) -> ColumnType:
     for kind, known in (("image", IMAGE_ENDINGS), ("video", VIDEO_ENDINGS)):
         if 2 * sum(own in known for own in endings) > len(cells):
             return "image" if kind == "image" else "video"
-    if 2 * sum(bool(date_formats([cell])) for cell in cells[:9]) > len(cells[:9]):
+    if 2 * sum(map(looks_like_date, cells[:9])) > len(cells[:9]):
         return "date"
     levels = set(cells)
-    is_short = sum(len(level.split()) for level in levels) <= SHORT * len(levels)
+    are_smiles = look_like_smiles(cells) and not all(map(CODE.fullmatch, levels))
     if len(levels) <= min(FEW_LEVELS, len(cells) / 2):
-        return "smiles" if look_like_smiles(cells) and sum(map(len, levels)) > 8 * len(levels) else "category"
-    return "smiles" if look_like_smiles(cells) else "category" if is_short and len(levels) <= len(cells) / 2 else "text"
+        return "smiles" if are_smiles and sum(map(len, levels)) > 8 * len(levels) else "category"
+    if 2 * sum(map(bool, map(DECORATED_NUMBER.fullmatch, cells))) > len(cells):
+        return "number"  # which reading then refuses, where a sentence encoder would make nonsense of it
+    is_short = sum(len(level.split()) for level in levels) <= SHORT * len(levels)
+    return "smiles" if are_smiles else "category" if is_short and len(levels) <= len(cells) / 2 else "text"
 
 
 def check_types(tables: list[Table], settings: Settings) -> None:
@@ -86,7 +92,7 @@ def _types(table: Table, settings: Settings) -> list[ColumnType] | None:
     if table.columns is None:
         return None
     stated = [told.get(name.casefold(), told.get(table.name.casefold())) for name in table.columns] if told else []
-    if isinstance(table, Cells) or any(stated):
+    if isinstance(table, RawView) or any(stated):
         return [
             (stated and stated[position]) or guess_type(texts_of(table, position)) for position in range(table.shape[1])
         ]
@@ -99,9 +105,15 @@ def _types(table: Table, settings: Settings) -> list[ColumnType] | None:
             name, levels = table.columns[position], set(texts) - {""}
             is_label = LABEL_COLUMN.fullmatch(name) and name not in settings.keep
             if kind != "category" or is_label or len(levels) < 2 or any(map(is_value, levels)):
+                as_numbers(table.take_columns(np.array([position])))  # so that the error names this column
                 return None
             types[position] = kind
-    return types if "category" in types else None
+    if categories := [name for name, kind in zip(table.columns, types, strict=True) if kind == "category"]:
+        note(
+            f"{table.origin}: the column(s) {examples(categories, 20)} are used as features, as categories. If one "
+            "is a label, name it with --label-column or --drop."
+        )
+    return types if categories else None
 
 
 def saved(plan: Featuriser) -> dict[str, Any]:

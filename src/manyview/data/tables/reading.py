@@ -1,6 +1,7 @@
 """Tables, folders and groups of columns in any form, as views of one list of samples."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,10 @@ from manyview.io.tables.orientation import orient, orient_like
 from manyview.io.tables.row_names import name_rows
 from manyview.io.tables.schema import Schema
 from manyview.io.tables.sources import open_tables
-from manyview.io.tables.table import Table, as_labels
-from manyview.views.featuriser import Cells, Featuriser
-from manyview.views.images.featuriser import files_of
+from manyview.io.tables.table import POSITION, Table, as_labels
+from manyview.views.featuriser import Featuriser, RawView
+from manyview.views.images.featuriser import paths_in
+from manyview.views.tabular import units_of
 
 
 def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
@@ -55,6 +57,7 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
     else:
         tables = orient(tables, settings.samples_in, None if file_labels is None else len(file_labels))
         _check_reserved([*tables, *as_they_lie], reserved)
+    mixed.check_folders_can_join(tables)
     ids, rows = join(tables)
     labels = _labels(tables, rows, settings.label_column, file_labels)
     if labels is None and cut and not settings.label_column:
@@ -73,10 +76,10 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
     if len(matrices) < 2 and not fitted:
         raise mixed.one_table_error(matrices[0], None)
     samples = _with_values(ids, matrices, [own for own, views in zip(rows, made, strict=True) for _ in views], labels)
-    samples.plan = _plan(tables, featurisers, made)
+    samples.schema_fields = _schema_fields(tables, featurisers, made)
     for table, positions in zip(tables, rows, strict=True):
         if samples.pictures is None and (plan := featurisers[table.name]) and plan.types[0] == "image":
-            samples.pictures = np.array([*files_of(table, 0), ""], object)[positions[ids.get_indexer(samples.ids)]]
+            samples.pictures = np.array([*paths_in(table, 0), ""], object)[positions[ids.get_indexer(samples.ids)]]
     samples.numbered = all(table.rows is None for table in tables)
     if groups is not None:
         samples.declared_groups = groups[ids.get_indexer(samples.ids)]
@@ -94,17 +97,21 @@ def _featuriser(table: Table, plans: dict[str, Any] | None, settings: Settings) 
 
 def _matrices(table: Table, featuriser: Featuriser | None, settings: Settings, is_new: bool) -> list[Table]:
     matrices = featuriser.transform(table) if featuriser else [as_numbers(table)]
-    if is_new and not isinstance(table, Cells):  # columns that the user has named are features, whatever their names
+    if is_new and not isinstance(table, RawView):  # columns that the user has named are features, whatever their names
         refuse_labels(matrices[0], settings.keep)
+        if not featuriser and table.rows is not None and table.rows.name == POSITION:  # `MFETCH(views=...)` cut it
+            return [replace(matrices[0], content=units_of(matrices[0].values))]
     return matrices
 
 
-def _plan(tables: list[Table], featurisers: dict[str, Featuriser | None], made: list[list[Table]]) -> dict[str, Any]:
+def _schema_fields(
+    tables: list[Table], featurisers: dict[str, Featuriser | None], made: list[list[Table]]
+) -> dict[str, Any]:
     """Return what a run must keep to read new data in the same way, as fields of `Schema`."""
     cut = {
-        table.name: list(table.columns) for table in tables if isinstance(table, Cells) and table.columns is not None
+        table.name: list(table.columns) for table in tables if isinstance(table, RawView) and table.columns is not None
     }
-    folders = [table.name for table in tables if isinstance(table, Cells) and table.is_folder]
+    folders = [table.name for table in tables if isinstance(table, RawView) and table.is_folder]
     return {
         "plans": {view: planning.saved(plan) for view, plan in featurisers.items() if plan},
         "cut_views": {view: columns for view, columns in cut.items() if view not in folders},
@@ -152,12 +159,15 @@ def _with_values(ids: pd.Index, tables: list[Table], rows: list[np.ndarray], lab
             rows[number] = np.where(absent[rows[number]], -1, rows[number])
     kept = np.logical_or.reduce([positions >= 0 for positions in rows])
     skipped = dict.fromkeys(map(str, ids[~kept]), "no values in any view")
+    listed_ids = list(ids) if skipped else []
     if skipped:
         ids, rows = ids[kept], [positions[kept] for positions in rows]
         labels = None if labels is None else labels[kept]
     views = [table.name for table in tables]
     by_view = dict(zip(views, tables, strict=True))
-    return Tables(ids, by_view, dict(zip(views, rows, strict=True)), labels=labels, skipped=skipped)
+    return Tables(
+        ids, by_view, dict(zip(views, rows, strict=True)), labels=labels, skipped=skipped, listed_ids=listed_ids
+    )
 
 
 def _empty_rows(values: Any) -> np.ndarray:

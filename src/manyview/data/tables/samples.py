@@ -25,7 +25,7 @@ class Tables(Samples):
     tables: dict[str, Table]
     rows: dict[str, np.ndarray]
     unused: list[str] = field(default_factory=list)
-    plan: dict[str, Any] = field(default_factory=dict)  # the fields of `Schema` that are about featurisers
+    schema_fields: dict[str, Any] = field(default_factory=dict)  # those of `Schema` that are about featurisers
     pictures: np.ndarray | None = None  # each sample's file in the first view of images, or ""
     any_scale: bool = False  # whether the user accepts values on another scale than the run's
     is_screened: bool = False  # whether the run's checks for scale and extreme values have been made
@@ -39,7 +39,7 @@ class Tables(Samples):
             for name, table in self.tables.items()
             if table.rows is not None and isinstance(table.rows.name, str)
         }
-        return Schema(columns, widths, self.unused, id_columns, **self.plan)
+        return Schema(columns, widths, self.unused, id_columns, **self.schema_fields)
 
     def arrays(self) -> Iterable[np.ndarray]:
         for name, table in self.tables.items():

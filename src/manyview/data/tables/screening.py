@@ -8,13 +8,20 @@ from manyview.core.errors import InputError, examples, note
 from manyview.data.tables.samples import Tables
 from manyview.data.tables.space.extremes import FEWEST_SAMPLES, Cells, Screen, Screened
 from manyview.data.tables.space.scale import Scale
-from manyview.io.tables.table import Content, Table
+from manyview.io.tables.table import Content, Matrix, Table
 
 
 def measured(samples: Tables) -> list[str]:
     """Return the views that hold users' own numbers. A featuriser's have no codes, units or outliers."""
     kinds = (Content.MEASUREMENTS, Content.MIXED_UNITS)
     return [name for name, table in samples.tables.items() if table.content in kinds]
+
+
+def steady_values(table: Table) -> Matrix:
+    """Return the values whose scale is checked: all of them, but with NaN for those that are made from dates."""
+    if not table.drifting:
+        return table.values
+    return np.where(np.isin(np.arange(table.shape[1]), table.drifting), np.nan, table.values)
 
 
 def fit_screens(samples: Tables) -> dict[str, Screen]:
@@ -35,7 +42,7 @@ def screened(samples: Tables, screens: dict[str, Screen], scales: dict[str, Scal
     for name, table in samples.tables.items():
         screen = screens.get(name)
         columns = range(1, table.shape[1] + 1) if table.columns is None else table.columns
-        if name in scales and (ranges := scales[name].mismatch(table.values, screen, columns)):
+        if name in scales and (ranges := scales[name].mismatch(steady_values(table), screen, columns)):
             if samples.any_scale:  # the limits of another scale would cap nearly every value
                 continue
             raise InputError(

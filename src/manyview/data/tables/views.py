@@ -16,7 +16,7 @@ from manyview.core.randomness import shuffled
 from manyview.data.tables.batches import Rows
 from manyview.data.tables.portable import PortableTables, PortableView
 from manyview.data.tables.samples import Tables
-from manyview.data.tables.screening import fit_screens, measured, screened
+from manyview.data.tables.screening import fit_screens, measured, screened, steady_values
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.space.extremes import Screen
 from manyview.data.tables.space.loadings import Loadings
@@ -57,7 +57,10 @@ class TableViews(Views):
             before, found = Preprocessing.fit(samples, settings, reference, job.components, job.seed)
         scales = {
             name: Scale.fit(
-                given.tables[name].values, samples.tables[name].values, screens.get(name), bool(len(reduction.rarity))
+                steady_values(given.tables[name]),
+                steady_values(samples.tables[name]),
+                screens.get(name),
+                bool(len(reduction.rarity)),
             )
             for name, reduction in zip(before.names, before.reductions, strict=True)
             if name in measured(samples)

@@ -137,5 +137,7 @@ def _fault(text: str, row: int) -> str:
         )
     return (
         f"{text!r} is not a number. Mend the cell (leave a gap empty), or name a text column with --drop, "
-        "--label-column or --id-column (in Python, drop it)." + " If this row holds units, delete it." * (row == 0)
+        "--label-column or --id-column (in Python, drop it). To use such a column, see --type and --columns."
+        + " If this row holds units, delete it."
+        * (row == 0)
     )

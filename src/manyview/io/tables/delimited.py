@@ -120,7 +120,8 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
     frame = read_wide(body, layout, textual, parse) if is_wide and is_plain else None
     if frame is None:
         frame = parse(body(), usecols=range(layout.width), **text_options(range(layout.width), textual))
-    return _without_margins(Table(name, origin, frame, None, names(header) if header else None, True, decimal))
+    columns = names(header) if header else None
+    return _without_margins(Table(name, origin, frame, None, columns, True, decimal, separator=layout.separator))
 
 
 def _codes(layout: layouts.Layout) -> list[int]:

@@ -53,10 +53,13 @@ def labels_from_file(
     return pd.Series(labels, dtype=object, name=column.name)
 
 
-def labels_in_order(labels: pd.Series | pd.DataFrame, ids: Sequence[Any], are_positions: bool) -> np.ndarray:
+def labels_in_order(
+    labels: pd.Series | pd.DataFrame, ids: Sequence[Any], are_positions: bool, frame_index: pd.Index | None
+) -> np.ndarray:
     """The samples' labels from a Series or frame: by its index or its column of ids, or in order if it has neither.
 
-    `are_positions` says that the samples came without an index, as in an array.
+    `are_positions` says that the samples came without an index, as in an array. `frame_index` is that of the frame
+    that they came in. Labels with the same index belong to its rows, whatever ids its columns hold.
     """
     wanted, numbered, frame = _as_ids(ids), _are_numbered(ids), pd.DataFrame(labels)
     for heading, column in frame.items() if frame.shape[1] > 1 else ():
@@ -68,7 +71,8 @@ def labels_in_order(labels: pd.Series | pd.DataFrame, ids: Sequence[Any], are_po
     may_be_row_numbers = index.name is None and index.dtype.kind in "iu"
     # An index that only counts the rows says nothing of ids, even where some of them are numbers too.
     counts_rows = may_be_row_numbers and index.equals(pd.RangeIndex(len(ids))) and not pd.Index(ids).isin(index).all()
-    if counts_rows or listed.equals(wanted):
+    is_frames_own = frame_index is not None and index.name == frame_index.name and index.equals(frame_index)
+    if counts_rows or is_frames_own or listed.equals(wanted):
         return frame.to_numpy(object)
     if are_positions or (numbered and not wanted.isin(listed).any()):
         if not may_be_row_numbers:

@@ -100,7 +100,8 @@ def separator_of(lines: list[str]) -> str:
 
 def _separate(lines: list[str], has_text: bool) -> tuple[str, list[tuple[int, Row]], int]:
     """The first separator that cuts most of the lower lines, with its rows and their usual width."""
-    for separator in SEPARATORS[: -1 if has_text else None]:
+    # Text may hold other separators, as a list of tags does, but only the true one cuts the header alike.
+    for separator in sorted(SEPARATORS[:-1], key=lambda own: -_even_rows(lines, own)) if has_text else SEPARATORS:
         if not any(separator in line for line in lines):
             continue
         rows = list(split(lines, separator))
@@ -110,6 +111,11 @@ def _separate(lines: list[str], has_text: bool) -> tuple[str, list[tuple[int, Ro
         if width > 1 and (numeric or has_text or separator == ","):
             return separator, rows, width
     return ",", list(split(lines, ",")), 1
+
+
+def _even_rows(lines: list[str], separator: str) -> int:
+    """Return how many rows a separator cuts into the same number of cells."""
+    return max(Counter(len(row) for _, row in split(lines, separator) if len(row) > 1).values(), default=0)
 
 
 def is_value(cell: str) -> bool:

@@ -74,11 +74,16 @@ def _with_ids(table: Table, naming: list[int]) -> Table:
     position = naming[0]
     heading = "" if table.columns is None else table.columns[position]
     rows = id_texts(table.column(position)).rename(None if UNNAMED_COLUMN.fullmatch(heading) else heading)
+    refuse_summaries(rows, table.origin)
+    may_turn = table.may_turn and not SAMPLE_COLUMN.fullmatch(heading)
+    return replace(table.without(sorted(set(naming))), rows=rows, may_turn=may_turn)
+
+
+def refuse_summaries(rows: pd.Index, origin: str) -> None:
+    """Raise InputError if these names of rows end with a spreadsheet's totals or means."""
     closing = min(CLOSING_ROWS, 1 + len(rows) // 3)
     summaries = list(filter(SUMMARY_ROW.fullmatch, rows[-closing:]))
     if summaries and not any(map(SUMMARY_ROW.fullmatch, rows[:-closing])):
         raise InputError(
-            f"{table.origin}: ends with {examples(summaries)}, which looks like a summary. Delete or rename such rows."
+            f"{origin}: ends with {examples(summaries)}, which looks like a summary. Delete or rename such rows."
         )
-    may_turn = table.may_turn and not SAMPLE_COLUMN.fullmatch(heading)
-    return replace(table.without(sorted(set(naming))), rows=rows, may_turn=may_turn)

@@ -25,6 +25,11 @@ class Schema:
         sources = (*self.columns.values(), *(plan["columns"] for plan in self.plans.values()))
         return [name for columns in sources for name in columns or ()]
 
+    def types_of(self, view: str) -> list[str]:
+        """Return the types of the user's columns that a view was made from."""
+        plan = self.plans.get(self.parts.get(view, view))
+        return plan["types"] if plan else ["number"]
+
     def as_given(self) -> "Schema":
         """Return the schema of the views as users give them, before any featuriser."""
         columns = {

@@ -117,8 +117,10 @@ def open_file(path: Path, id_column: str | None, has_text: bool = False) -> tupl
         return read_mat(path)
     if ending in _BINARY_READERS:
         with reading(path, f"a {ending} file"):
-            return _BINARY_READERS[ending](path), None
-    return (read_workbook if ending == ".xlsx" else read_text)(path, id_column, has_text), None
+            tables = _BINARY_READERS[ending](path)
+    else:
+        tables = (read_workbook if ending == ".xlsx" else read_text)(path, id_column, has_text)
+    return [replace(table, folder=path.parent) for table in tables], None
 
 
 def _read_npy(path: Path) -> list[Table]:

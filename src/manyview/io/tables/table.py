@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, Self
 
 import narwhals as nw
@@ -41,6 +42,9 @@ class Table:
     is_named: bool = True  # false if its name only gives its position in a list
     is_part: bool = False  # whether it is one of several views in a file or MuData
     content: Content = Content.MEASUREMENTS
+    drifting: tuple[int, ...] = ()  # the columns that are made from dates, in which new samples leave the old range
+    separator: str = ","  # of a text file, whose convention settles what 1,234 is
+    folder: Path = Path()  # that paths in the cells are relative to
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -96,7 +100,9 @@ class Table:
         """The column or annotation of this name, if there is one."""
         for position in self.find(name):
             return as_labels(self.column(position))
-        return as_labels(self.annotations[name]) if self.annotations is not None and name in self.annotations else None
+        if (further := self.annotations) is None:
+            return None
+        return Table(self.name, self.origin, further, columns=names(further.columns)).labels(name)
 
     def place(self, row: int, column: int) -> str:
         """A cell, for a message."""

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from manyview.core.errors import optional, or_cause
+from manyview.core.files import digest
 from manyview.core.hardware import autocast, choose_dtype, exact_convolutions
 from manyview.core.tensor_files import checksum
 from manyview.io.endings import HEIF_ENDINGS
@@ -21,7 +22,7 @@ from manyview.views.images.decoding import decode
 LARGEST_SIZE = 256  # a transformer that was published for larger images, as DINOv2 was, takes them at the usual size
 USUAL_SIZE = 224
 AT_ONCE = 32
-HUB_PREFIXES = ("hf-hub:", "hf_hub:")
+WEIGHTS_FILE = "model.safetensors"
 
 
 class Pictures(Featuriser, tag=True):
@@ -29,11 +30,9 @@ class Pictures(Featuriser, tag=True):
 
     Attributes:
         backbone: The timm model.
-        width: Of its features, once known.
     """
 
     backbone: Weights
-    width: int = 0
 
     @classmethod
     def fit(cls, table: Table, columns: list[str], types: list[ColumnType], model: str) -> Self:
@@ -50,16 +49,12 @@ class Pictures(Featuriser, tag=True):
         return pixels[None]
 
     def transform(self, table: Table) -> list[Table]:
-        columns = [files_of(table, position) for position in range(table.shape[1])]
-        files, model = (
-            [file for column in columns for file in column],
-            f"{type(self).__name__} {self.backbone.checksum}",
-        )
-        found, failures = described(files, model, _content, self._describe, AT_ONCE, table.origin)
+        columns = [paths_in(table, position) for position in range(table.shape[1])]
+        files, key = [file for column in columns for file in column], self.backbone.key(type(self).__name__)
+        found, failures = described(files, key, _content, self._describe, AT_ONCE, table.origin)
         note_unreadable(table, failures, len(found) + len(failures))
-        self.width = self.width or len(next(iter(found.values()), ()))
-        values = np.hstack([stacked(column, found, self.width) for column in columns])
-        names = [f"{column} feature {number}" for column in self.columns for number in range(self.width)]
+        values = np.hstack([stacked(column, found, self.backbone.width) for column in columns])
+        names = [f"{column} feature {number}" for column in self.columns for number in range(self.backbone.width)]
         return [as_view(table, values, names, Content.FEATURES, np.isnan(values).all(1))]
 
     def _describe(self, files: list[str]) -> list[np.ndarray | str]:
@@ -71,9 +66,9 @@ class Pictures(Featuriser, tag=True):
         return [frames if isinstance(frames, str) else next(features) for frames in decoded]
 
 
-def files_of(table: Table, position: int) -> list[str]:
+def paths_in(table: Table, position: int) -> list[str]:
     """Return a column's paths, joined to the folder that they are relative to. Windows' backslashes are read too."""
-    folder = getattr(table, "folder", Path())
+    folder = table.folder
 
     def located(cell: str) -> str:
         is_from_windows = "\\" in cell and not (folder / cell).is_file()
@@ -119,13 +114,19 @@ class _Backbone:
 def _load(source: str, revision: str, device: torch.device) -> Loaded:
     import timm
 
-    name = f"local-dir:{source}" if Path(source).is_dir() else source
-    repository = name.partition(":")[2] if name.startswith(HUB_PREFIXES) else ""
-    if ":" not in name and (published := timm.models.get_pretrained_cfg(name)):
+    folder, repository, wanted = Path(source.removeprefix("local-dir:")), "", {}
+    if folder.is_dir():
+        (folder / WEIGHTS_FILE).stat()  # without it, timm would unpickle another file
+        source = f"local-dir:{folder}"
+    elif ":" in source:
+        repository = source.partition(":")[2]
+    elif published := timm.models.get_pretrained_cfg(source):
         repository = published.hf_hub_id or ""
-    pinned = {"hf_hub_id": f"{repository}@{revision}"} if revision else None
-    network = timm.create_model(name, pretrained=True, num_classes=0, pretrained_cfg_overlay=pinned)
+    if repository:
+        wanted = {"hf_hub_filename": WEIGHTS_FILE} | ({"hf_hub_id": f"{repository}@{revision}"} if revision else {})
+    network: Any = timm.create_model(source, pretrained=True, num_classes=0, pretrained_cfg_overlay=wanted)
     if repository and "@" not in repository:
-        revision = revision or downloaded_revision(repository, "model.safetensors")
+        revision = revision or downloaded_revision(repository, WEIGHTS_FILE)
     weights = checksum(network.state_dict())  # before its positions are resampled, which rounds by the processor
-    return Loaded(_Backbone(network, device), weights, revision)
+    preparation = [list(network.pretrained_cfg[key]) for key in ("input_size", "mean", "std")]
+    return Loaded(_Backbone(network, device), digest(weights, preparation), revision, network.head_hidden_size)

@@ -41,7 +41,8 @@ class Preprocessing:
         reductions = [Reduction.fit(samples.held(name)[0], settings.scaling, rank, seed) for name in names]
         coordinates, present = coordinates_of(samples, names, reductions, reference)
         with one_blas_thread():
-            agreement = Agreement.measure(coordinates, present) if settings.neighbours else None
+            sources = [samples.schema.parts.get(name, name) for name in names]
+            agreement = Agreement.measure(coordinates, present, sources) if settings.neighbours else None
             completion = Completion.fit(coordinates, present)
             completion.fill(coordinates, present)
             widths = [view.shape[1] for view in coordinates]
