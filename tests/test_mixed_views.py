@@ -300,8 +300,8 @@ def test_an_images_features_are_timms_own(tiny_backbone, tmp_path, monkeypatch):
 
 def test_a_sentence_encoder_finds_words_that_no_text_has(products):
     pytest.importorskip("sentence_transformers")
-    model = manyview.fit("shop/products.csv", views={"title": ["Title"], "colour": ["Colour"]}, verbose=False)
-    assert list(model.loadings_) == ["title", "title words", "colour"]
+    model = manyview.fit("shop/products.csv", views={"title": ["Title"]}, verbose=False)
+    assert list(model.loadings_) == ["title", "title words"]
     assert len(model.model_.views.schema.plans["title"]["encoder"]["revision"]) == 40
     frozen._in_memory.clear()  # so that the query loads that revision
     found = model.search("shop/products.csv", "traditional dress of Scotland", 3)

@@ -3,6 +3,8 @@
 It is what linear discriminant analysis would whiten by, with neighbours standing in for classes.
 """
 
+from itertools import pairwise, starmap
+
 import numpy as np
 import scipy.linalg
 
@@ -23,21 +25,26 @@ def _whitening(within: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray
     return axes * signs(axes), (variances / usual + ridge) ** -0.5, usual
 
 
-def common_space(neighbours: Neighbours, agreement: Agreement, rank: int) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each view's matrix into the space, and the size there of even noise as large as neighbours' differences."""
+def common_space(
+    neighbours: Neighbours, agreement: Agreement, rank: int, are_categories: np.ndarray
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each view's matrix into the space, and the size there of even noise as large as neighbours' differences.
+
+    Neighbours often have the very same categories, which says nothing of their worth. So a view that `are_categories`
+    marks counts as no clearer than the noisiest of the other kind.
+    """
     edges = np.cumsum([0, *map(len, agreement.gains)])
-    blocks = []
-    for view, weight in enumerate(agreement.weights):
-        own = slice(edges[view], edges[view + 1])
+    blocks, variances, noises = [], [], np.zeros(len(agreement.weights))
+    for view, own in enumerate(starmap(slice, pairwise(edges))):
         total, within = neighbours.total[own, own], neighbours.within[own, own]
         axes, scales, _ = _whitening(within, VIEW_RIDGE)
-        block = axes * scales @ axes.T
-        variance = np.trace(block @ total @ block)
-        noise = np.clip(np.trace(block @ within @ block) / variance, 0.02, 0.98)
-        blocks.append(
-            block * weight * ((1 - noise) / noise) ** (CLARITY_POWER * agreement.certainty) / np.sqrt(variance)
-        )
-    balance = scipy.linalg.block_diag(*blocks)
+        blocks.append(block := axes * scales @ axes.T)
+        variances.append(np.trace(block @ total @ block))
+        noises[view] = np.clip(np.trace(block @ within @ block) / variances[-1], 0.02, 0.98)
+    noises[are_categories] = noises[are_categories].clip(noises[~are_categories].max(initial=0))
+    clarity = ((1 - noises) / noises) ** (CLARITY_POWER * agreement.certainty)
+    factors = agreement.weights * clarity / np.sqrt(variances)
+    balance = scipy.linalg.block_diag(*(block * factor for block, factor in zip(blocks, factors, strict=True)))
     total = balance @ neighbours.total @ balance
     joint = balance @ leading_eigenvectors(total, rank)[1] / np.sqrt(total.trace())
     axes, scales, usual = _whitening(joint.T @ neighbours.within @ joint, JOINT_RIDGE)

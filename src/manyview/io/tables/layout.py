@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import partial
+from itertools import groupby, pairwise
 from typing import Self
 
 import numpy as np
@@ -101,7 +102,7 @@ def separator_of(lines: list[str]) -> str:
 def _separate(lines: list[str], has_text: bool) -> tuple[str, list[tuple[int, Row]], int]:
     """The first separator that cuts most of the lower lines, with its rows and their usual width."""
     # Text may hold other separators, as a list of tags does, but only the true one cuts the header alike.
-    for separator in sorted(SEPARATORS[:-1], key=lambda own: -_even_rows(lines, own)) if has_text else SEPARATORS:
+    for separator in sorted(SEPARATORS[:-1], key=partial(_start_of_table, lines)) if has_text else SEPARATORS:
         if not any(separator in line for line in lines):
             continue
         rows = list(split(lines, separator))
@@ -113,9 +114,12 @@ def _separate(lines: list[str], has_text: bool) -> tuple[str, list[tuple[int, Ro
     return ",", list(split(lines, ",")), 1
 
 
-def _even_rows(lines: list[str], separator: str) -> int:
-    """Return how many rows a separator cuts into the same number of cells."""
-    return max(Counter(len(row) for _, row in split(lines, separator) if len(row) > 1).values(), default=0)
+def _start_of_table(lines: list[str], separator: str) -> int:
+    """Return the line from which a separator cuts most rows alike, or the number of lines if it does not."""
+    runs = [list(run) for _, run in groupby(split(lines, separator), lambda row: len(row[1]))]
+    longest = max(runs, key=len, default=[(0, [])])
+    above, cells = longest[0]
+    return above if len(cells) > 1 and 2 * len(longest) > sum(map(len, runs)) else len(lines)
 
 
 def is_value(cell: str) -> bool:

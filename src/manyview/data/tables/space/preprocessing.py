@@ -40,15 +40,17 @@ class Preprocessing:
         names, rank = list(samples.tables), None if settings.rank == "all" else max(settings.rank, 2 * components)
         reductions = [Reduction.fit(samples.held(name)[0], settings.scaling, rank, seed) for name in names]
         coordinates, present = coordinates_of(samples, names, reductions, reference)
+        schema = samples.schema
         with one_blas_thread():
-            sources = [samples.schema.parts.get(name, name) for name in names]
+            sources = [schema.parts.get(name, name) for name in names]
             agreement = Agreement.measure(coordinates, present, sources) if settings.neighbours else None
             completion = Completion.fit(coordinates, present)
             completion.fill(coordinates, present)
             widths = [view.shape[1] for view in coordinates]
             if agreement:
                 neighbours = Neighbours(coordinates, agreement, settings.neighbours)
-                mixing, spread = common_space(neighbours, agreement, rank or sum(widths))
+                are_categories = np.array([set(schema.types_of(name)) == {"category"} for name in names])
+                mixing, spread = common_space(neighbours, agreement, rank or sum(widths), are_categories)
                 spreads = [spread]  # the views are summed in that space, so noise on one of them is noise on the sum
             else:
                 neighbours, mixing = None, [np.eye(width, dtype=np.float32) for width in widths]
