@@ -102,7 +102,7 @@ def tiny_backbone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("backbone")
     with seeded(0):
         network = timm.create_model("test_vit", img_size=32)
-    network.pretrained_cfg |= {"input_size": (3, 32, 32), "crop_pct": 1.0}
+    network.pretrained_cfg |= {"input_size": (3, 32, 32), "crop_pct": 0.9}
     timm.models.save_for_hf(network, folder, model_args={"img_size": 32}, safe_serialization=True)
     return folder
 

@@ -69,9 +69,9 @@ def model(products, settings):
 @pytest.fixture
 def passes(monkeypatch):
     """The number of images in each call of a backbone."""
-    counts, features = [], images._Backbone.features
+    counts, features = [], images.Backbone.features
     monkeypatch.setattr(
-        images._Backbone, "features", lambda self, samples: counts.append(len(samples)) or features(self, samples)
+        images.Backbone, "features", lambda self, samples: counts.append(len(samples)) or features(self, samples)
     )
     return counts
 
@@ -288,14 +288,31 @@ def test_clips_are_a_view(cli, clips, options):
     assert cli("search", "run", "clips.csv", "--query", files[4], "--json").json[0]["id"] == "4"
 
 
-def test_an_images_features_are_timms_own(tiny_backbone, tmp_path, monkeypatch):
+def test_one_backbone_alone_gives_timms_own_output(cli, tiny_backbone, options, monkeypatch):
     monkeypatch.setattr(images, "choose_dtype", lambda *_: torch.float32)
     network = timm.create_model(f"local-dir:{tiny_backbone}", pretrained=True, num_classes=0).eval()
-    picture = Image.fromarray(np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8))
-    picture.save(tmp_path / "a.png")
-    prepared = timm.data.create_transform(**timm.data.resolve_model_data_config(network))(picture)
-    ours = images.Pictures(["file"], ["image"], frozen.Weights.named(str(tiny_backbone), images._load))
-    np.testing.assert_allclose(ours._describe([str(tmp_path / "a.png")]), network(prepared[None]).detach(), atol=1e-4)
+    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    generator, expected = np.random.default_rng(0), []
+    Path("pictures").mkdir()
+    for number, shape in enumerate([(32, 32), (45, 32), (50, 91), (20, 17)]):
+        picture = Image.fromarray(generator.integers(256, size=(*shape, 3), dtype=np.uint8))
+        picture.save(f"pictures/{number}.png")
+        expected.append(network(prepare(picture)[None])[0].detach())
+    cli("fit", "pictures", "--method", "backbone", *options, "--out", "run")
+    np.testing.assert_allclose(manyview.load("run").transform("pictures"), expected, atol=1e-4)
+    assert sum(file.stat().st_size for file in Path("run").iterdir()) < 50_000
+
+
+def test_a_run_of_one_backbone_is_scored_searched_and_fine_tuned(cli, products, options):
+    cli("fit", "shop/photos", "--method", "backbone", *options, "--out", "run")
+    assert 0 <= cli("evaluate", "run", "shop/photos", "--json").json["linear_accuracy"] <= 1
+    found = cli("search", "run", "shop/photos", "--query", Path("shop", products.Image[7]), "--json").json
+    assert found[0]["id"] == "down/07.png"
+    cli("finetune", "run", "shop/photos", "--out", "tuned")
+    cli("predict", "tuned", "shop/photos", "--out", "predicted.csv")
+    assert set(pd.read_csv("predicted.csv").label) <= set(NOUNS)
+    several = ("shop/products.csv", *COLUMNS, *options, "--method", "backbone", "--out", "other")
+    assert "takes one view" in cli("fit", *several, code=2).err
 
 
 def test_a_sentence_encoder_finds_words_that_no_text_has(products):
@@ -304,7 +321,7 @@ def test_a_sentence_encoder_finds_words_that_no_text_has(products):
     assert list(model.loadings_) == ["title", "title words"]
     assert len(model.model_.views.schema.plans["title"]["encoder"]["revision"]) == 40
     frozen._in_memory.clear()  # so that the query loads that revision
-    found = model.search("shop/products.csv", "traditional dress of Scotland", 3)
+    found = model.search("shop/products.csv", "tartans and kilts", 3)
     assert set(products.set_index("ProductId").Kind[found.id]) == {"checks"}
 
 
@@ -319,9 +336,9 @@ def test_the_cache_goes_by_content(model, products, passes):
 
 
 def test_a_stopped_fit_goes_on_from_the_cache(products, settings, passes, monkeypatch):
-    estimator, features = MFETCH(views=VIEWS, settings=settings, verbose=False), images._Backbone.features
+    estimator, features = MFETCH(views=VIEWS, settings=settings, verbose=False), images.Backbone.features
     with monkeypatch.context() as patch:
-        patch.setattr(images._Backbone, "features", lambda self, samples: 1 / (not passes) and features(self, samples))
+        patch.setattr(images.Backbone, "features", lambda self, samples: 1 / (not passes) and features(self, samples))
         with pytest.raises(ZeroDivisionError):
             estimator.fit("shop/products.csv")
     estimator.fit("shop/products.csv")

@@ -45,8 +45,11 @@ def files_of(data: Any) -> list[Path] | None:
     return None if is_text and any(kind.is_text_sample(data) for kind in _kinds()) else as_paths(data)
 
 
-def kind_of(data: Any, settings: Collection[str] = ()) -> str:
+def kind_of(data: Any, settings: Collection[str] = (), method: str | None = None) -> str:
     """The kind of data that `data` holds. `settings` are the keys that the user has set."""
+    for kind in _kinds():
+        if method and method.lower() in kind.own_methods:
+            return kind.name
     for kind in _kinds():
         if any(key.rpartition(".")[2] in kind.own_settings for key in settings):
             return kind.name

@@ -34,6 +34,7 @@ class Kind:
     # From a search's query, a run's schema and any view named for it, to what `read` takes and a lone cell's view.
     as_query: Callable[[Any, Any, str | None], tuple[Any, str | None]] = lambda query, schema, view: (query, None)
     own_settings: tuple[str, ...] = ()  # a user who sets one of these means this kind
+    own_methods: tuple[str, ...] = ()  # likewise
     after_reading: tuple[str, ...] = ()  # the settings that `read` ignores
     plain: Mapping[str, Any] = field(default_factory=dict)  # the settings of the plain baseline
     format_1: Mapping[str, Any] = field(default_factory=dict)  # the settings with which a format 1 checkpoint resumes

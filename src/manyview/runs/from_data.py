@@ -51,7 +51,7 @@ def fit_data(
         InputError: If the data, the settings or the folder cannot be used.
     """
     deadline = budget.deadline_for(minutes, settings, started or time.perf_counter())
-    resolved = Recipe.resolve(kind or kinds.kind_of(data, settings), method, recipe, settings)
+    resolved = Recipe.resolve(kind or kinds.kind_of(data, settings, method), method, recipe, settings)
     requested_seed = None if is_seed_drawn else seed
     with claims.claimed(out, resolved, overwrite, resume, seed=requested_seed, minutes=minutes) as claim:
         samples = read_samples(resolved, data, device).without_listed_tests()

@@ -87,7 +87,8 @@ class Recipe:
             else check(_term_module(name).Settings, values, f"terms.{name}")
             for name, values in table["terms"].items()
         }
-        if not any(term.weight for term in terms.values()):
+        training = check(Training, table["training"], "training")
+        if not any(term.weight for term in terms.values()) and (terms or training.epochs or training.steps):
             raise InputError("No term has a weight above 0, so nothing would be learned. Give one a weight.")
         return cls(
             kind,
@@ -96,7 +97,7 @@ class Recipe:
             encoder_kind,
             check(_encoder_module(encoder_kind).Settings, encoder, "encoder"),
             terms,
-            check(Training, table["training"], "training"),
+            training,
             [check(Growth, stage, "growth") for stage in table.get("growth", [])],
             foreign,
         )

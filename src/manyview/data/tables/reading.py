@@ -25,7 +25,7 @@ from manyview.views.images.featuriser import paths_in
 from manyview.views.tabular import units_of
 
 
-def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
+def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int = 2) -> Tables:
     cut, rest = mixed.take_apart(data, settings, fitted)
     whole, file_labels = ([], None) if rest is None and cut else open_tables(rest, settings.id_column)
     tables, plans, fitted = [*cut, *whole], fitted.plans if fitted else None, fitted and fitted.as_given()
@@ -38,7 +38,7 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
         tables = match_views(tables, fitted, settings, isinstance(data, Mapping))
     else:
         tables = _choose_views(tables, settings)
-        if len(tables) < 2 and not cut:
+        if len(tables) < fewest_views and not cut:
             raise mixed.one_table_error(tables[0], data)
     reserved = [*settings.drop, *filter(None, [settings.label_column])]
     features = [name for table in tables for name in fitted.columns[table.name] or []] if fitted else []
@@ -73,7 +73,7 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
     featurisers = {table.name: _featuriser(table, plans, settings) for table in tables}
     made = [_matrices(table, featurisers[table.name], settings, is_new=not fitted) for table in tables]
     matrices = [matrix for own in made for matrix in own]
-    if len(matrices) < 2 and not fitted:
+    if len(matrices) < fewest_views and not fitted:
         raise mixed.one_table_error(matrices[0], None)
     samples = _with_values(ids, matrices, [own for own, views in zip(rows, made, strict=True) for _ in views], labels)
     samples.schema_fields = _schema_fields(tables, featurisers, made)

@@ -32,7 +32,7 @@ def vital_signs(values: dict[str, Tensor], step: Step, number: int, classes: Ten
             "lower training.rate, or give a contrastive term more weight."
         )
     record["effective_rank"] = effective_rank(views.sum(0))
-    record["view_distance"] = _view_distance(views)
+    record["view_distance"] = _view_distance(views) if len(views) > 1 else 0.0
     if classes is not None:
         record |= _knn_accuracy(views.transpose(0, 1).flatten(1), step.batch.index, classes)
     return record

@@ -64,16 +64,22 @@ def decode(item: Any, size: int, as_bands: bool = False, format_1: bool = False)
 
 def decode_whole(path: str, width: int, height: int) -> Decoded:
     """The whole picture in 8-bit RGB, resized to fit the top left of a grey canvas."""
-    pixels, is_bands, remark = _load(path, max(width, height))
+    picture, remark = decode_picture(path, max(width, height))
+    canvas = ImageOps.pad(picture, (width, height), Image.Resampling.BILINEAR, "grey", (0, 0))
+    return Decoded(np.asarray(canvas), False, remark)
+
+
+def decode_picture(path: str, least_side: int) -> tuple[Image.Image, str]:
+    """Return the whole picture in 8-bit RGB, and any remark on it. A large JPEG may be reduced, down to `least_side`."""
+    pixels, is_bands, remark = _load(path, least_side)
     if is_bands:
-        raise ValueError(f"it has {pixels.shape[2]} bands or pages, and detection takes grey or colour pictures")
+        raise ValueError(f"it has {pixels.shape[2]} bands or pages, and only grey or colour pictures are taken here")
     if isinstance(pixels, np.ndarray):
         # Of 16 bits, the highest that are used: many cameras fill only 10 or 12.
         is_float = pixels.dtype.kind == "f"
         pixels = np.rint(pixels * 255) if is_float else pixels >> max(0, int(pixels.max()).bit_length() - 8)
         pixels = Image.fromarray(np.broadcast_to(pixels.astype(np.uint8), (*pixels.shape[:2], 3)))
-    canvas = ImageOps.pad(pixels, (width, height), Image.Resampling.BILINEAR, "grey", (0, 0))
-    return Decoded(np.asarray(canvas), False, remark)
+    return pixels, remark
 
 
 def upright_size(path: str) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Images, as the features of a frozen timm backbone."""
 
 import hashlib
+import json
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -17,16 +18,18 @@ from manyview.io.endings import HEIF_ENDINGS
 from manyview.io.tables.table import Content, Table
 from manyview.views.featuriser import ColumnType, Featuriser, as_view, note_unreadable, texts_of
 from manyview.views.frozen import Loaded, Weights, described, downloaded_revision, stacked
-from manyview.views.images.decoding import decode
+from manyview.views.images.decoding import decode_picture
 
 LARGEST_SIZE = 256  # a transformer that was published for larger images, as DINOv2 was, takes them at the usual size
 USUAL_SIZE = 224
+LONGEST_SIDE = 8  # times the shorter one
 AT_ONCE = 32
+PREPARATION = ("input_size", "mean", "std", "crop_pct", "interpolation")
 WEIGHTS_FILE = "model.safetensors"
 
 
 class Pictures(Featuriser, tag=True):
-    """The backbone's pooled output for each image's central square. Several columns lie side by side.
+    """The backbone's pooled output for each image, cropped as timm crops it. Several columns lie side by side.
 
     Attributes:
         backbone: The timm model.
@@ -39,14 +42,15 @@ class Pictures(Featuriser, tag=True):
         """Identify the backbone, which `model` names."""
         return cls(columns, types, Weights.named(model, _load))
 
-    def frames(self, path: str, size: int) -> np.ndarray:
-        """Return what the backbone sees of a file, (frames, size, size, 3), as uint8 or uint16."""
+    def frames(self, path: str, backbone: "Backbone") -> np.ndarray:
+        """Return what the backbone sees of a file, (frames, size, size, 3), as uint8."""
         if path.lower().endswith(HEIF_ENDINGS):
             optional("pillow_heif", "images", f"{path}: reading HEIC", "pillow-heif").register_heif_opener()
-        pixels, is_bands, _ = decode(path, size)
-        if is_bands:
-            raise ValueError("it has bands or pages, and a pretrained backbone takes grey or colour pictures")
-        return pixels[None]
+        picture = decode_picture(path, 2 * backbone.size)[0]
+        # timm's own steps, on no more of a long strip than they could use.
+        (width, height), side = picture.size, LONGEST_SIDE * min(picture.size)
+        left, top = max(0, width - side) // 2, max(0, height - side) // 2
+        return np.asarray(backbone.cropped(picture.crop((left, top, width - left, height - top))))[None]
 
     def transform(self, table: Table) -> list[Table]:
         columns = [paths_in(table, position) for position in range(table.shape[1])]
@@ -60,7 +64,7 @@ class Pictures(Featuriser, tag=True):
     def _describe(self, files: list[str]) -> list[np.ndarray | str]:
         model = self.backbone.model(_load)
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            decoded = list(pool.map(partial(or_cause, partial(self.frames, size=model.size)), files))
+            decoded = list(pool.map(partial(or_cause, partial(self.frames, backbone=model)), files))
         readable = [frames for frames in decoded if not isinstance(frames, str)]
         features = iter(model.features(readable))
         return [frames if isinstance(frames, str) else next(features) for frames in decoded]
@@ -85,7 +89,7 @@ def _content(path: str) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-class _Backbone:
+class Backbone:
     """A timm model without its classifier, with its own normalisation."""
 
     def __init__(self, network: Any, device: torch.device) -> None:
@@ -93,6 +97,11 @@ class _Backbone:
         if self.size > LARGEST_SIZE and hasattr(network, "set_input_size"):
             network.set_input_size((USUAL_SIZE, USUAL_SIZE))
             self.size = USUAL_SIZE
+        from timm.data import create_transform, resolve_data_config
+
+        config = resolve_data_config({"img_size": self.size}, model=network)
+        self.cropped = create_transform(**config, use_prefetcher=True)
+        self.cropped.transforms.pop()  # the last step makes an array, channels first
         self.network, self.device = network.eval().to(device), device
         self.mean, self.spread = (torch.tensor(network.pretrained_cfg[key], device=device) for key in ("mean", "std"))
 
@@ -101,7 +110,7 @@ class _Backbone:
         """Return, for each sample, the mean of its frames' features."""
         frames, outputs = [frame for sample in samples for frame in sample], []
         for start in range(0, len(frames), AT_ONCE):
-            scaled = [frame / np.float32(np.iinfo(frame.dtype).max) for frame in frames[start : start + AT_ONCE]]
+            scaled = [frame / np.float32(255) for frame in frames[start : start + AT_ONCE]]
             inputs = ((torch.from_numpy(np.stack(scaled)).to(self.device) - self.mean) / self.spread).movedim(-1, 1)
             with autocast(self.device, choose_dtype("auto", self.device)), exact_convolutions(self.device):
                 outputs += list(self.network(inputs).float().cpu().numpy())
@@ -128,5 +137,5 @@ def _load(source: str, revision: str, device: torch.device) -> Loaded:
     if repository and "@" not in repository:
         revision = revision or downloaded_revision(repository, WEIGHTS_FILE)
     weights = checksum(network.state_dict())  # before its positions are resampled, which rounds by the processor
-    preparation = [list(network.pretrained_cfg[key]) for key in ("input_size", "mean", "std")]
-    return Loaded(_Backbone(network, device), digest(weights, preparation), revision, network.head_hidden_size)
+    preparation = json.dumps([network.pretrained_cfg.get(key) for key in PREPARATION])
+    return Loaded(Backbone(network, device), digest(weights, preparation), revision, network.head_hidden_size)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from manyview.core.errors import optional
-from manyview.views.images.featuriser import Pictures
+from manyview.views.images.featuriser import Backbone, Pictures
 from manyview.views.video.sampling import Sampling
 
 FRAMES = 4  # at even steps through a clip
@@ -12,8 +12,8 @@ FRAMES = 4  # at even steps through a clip
 class Clips(Pictures, tag=True):
     """It sees what a clip shows, and not how that moves."""
 
-    def frames(self, path: str, size: int) -> np.ndarray:
+    def frames(self, path: str, backbone: Backbone) -> np.ndarray:
         optional("av", "video", "Reading video")
         from manyview.views.video.decoding import read_frames
 
-        return read_frames(path, Sampling(size, FRAMES, fields=0, frame_rate=1, resized_in_rgb=True))[0][:, 0]
+        return read_frames(path, Sampling(backbone.size, FRAMES, fields=0, frame_rate=1, resized_in_rgb=True))[0][:, 0]
