@@ -117,9 +117,8 @@ def _separate(lines: list[str], has_text: bool) -> tuple[str, list[tuple[int, Ro
 def _start_of_table(lines: list[str], separator: str) -> int:
     """Return the line from which a separator cuts most rows alike, or the number of lines if it does not."""
     runs = [list(run) for _, run in groupby(split(lines, separator), lambda row: len(row[1]))]
-    longest = max(runs, key=len, default=[(0, [])])
-    above, cells = longest[0]
-    return above if len(cells) > 1 and 2 * len(longest) > sum(map(len, runs)) else len(lines)
+    most = sum(map(len, runs)) / 2
+    return next((run[0][0] for run in runs if len(run) > most and len(run[0][1]) > 1), len(lines))
 
 
 def is_value(cell: str) -> bool:

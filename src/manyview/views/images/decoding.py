@@ -70,7 +70,7 @@ def decode_whole(path: str, width: int, height: int) -> Decoded:
 
 
 def decode_picture(path: str, least_side: int) -> tuple[Image.Image, str]:
-    """Return the whole picture in 8-bit RGB, and any remark on it. A large JPEG may be reduced, down to `least_side`."""
+    """Return the whole picture in 8-bit RGB, and any remark on it. A large JPEG may shrink to `least_side`."""
     pixels, is_bands, remark = _load(path, least_side)
     if is_bands:
         raise ValueError(f"it has {pixels.shape[2]} bands or pages, and only grey or colour pictures are taken here")
