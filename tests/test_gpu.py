@@ -56,3 +56,9 @@ def test_a_fine_tuned_run_predicts_the_same_on_both(cli, photos, tmp_path, task)
     cli("finetune", "run", folder, "--task", task, "--set", "steps=20", "--out", "tuned")
     best = (load("tuned", device).predict(folder).groupby("id").score.max() for device in ("cpu", "cuda"))
     assert_same_embedding(*best)
+
+
+def test_a_backbones_features_agree_with_the_cpus(cli, photos, tiny_backbone):
+    cli("fit", photos, "--method", "backbone", "--set", f"image_model={tiny_backbone}", "--out", "run")
+    cpu, gpu = (torch.from_numpy(load("run", device).transform(photos)) for device in ("cpu", "cuda"))
+    assert torch.cosine_similarity(cpu, gpu).min() > 0.999
