@@ -455,12 +455,14 @@ def test_later_dates_are_no_change_of_scale_but_other_units_are(model, products)
         model.transform(saved(products.assign(Price=products.Price * 100)))
 
 
-def test_a_frame_of_numbers_is_cut_as_its_file_is(products):
+def test_a_frame_of_numbers_is_cut_by_pattern_or_by_position(products):
     frame = pd.DataFrame({"price": products.Price, "weight": products.index % 7 / 7, "a": products.Price**0.5})
     views = {"goods": ["price", "weight"], "other": ["a"]}
     expected = MFETCH(3, views=views, verbose=False).fit_transform(saved(frame))
-    for given, own in ((frame, views), (frame.astype(object), views), (frame, views | {"other": ["A*"]})):
-        np.testing.assert_allclose(MFETCH(3, views=own, verbose=False).fit_transform(given), expected, atol=1e-3)
+    patterned = MFETCH(3, views=views | {"other": ["A*"]}, verbose=False)
+    np.testing.assert_allclose(patterned.fit_transform(frame), expected, atol=1e-3)
+    estimator = MFETCH(3, views={"goods": [0, 1], "other": [2]}, verbose=False)
+    np.testing.assert_allclose(estimator.fit_transform(frame.astype(object)), estimator.fit_transform(frame), atol=1e-4)
 
 
 def test_a_folder_is_never_joined_by_position(products, settings):

@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from manyview.core.errors import InputError, InputWarning, examples, note
 from manyview.core.memory import require_memory
@@ -19,7 +18,7 @@ from manyview.views.featuriser import ColumnType, Featuriser, as_view, texts_of
 
 MOST_LEVELS = 500  # of a category; rarer ones count as unseen
 UNLIKE_UNITS = 10  # the ratio between two columns' spreads from which each is standardised
-MOST_MIXED_COLUMNS = 200  # a wider view is one assay, whose columns differ in spread but not in units
+MOST_MIXED_COLUMNS = 32  # a wider view is one assay, whose columns differ in spread but not in units
 NUMBERED_MONTHS = ("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y")
 NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 DATE_DIGITS = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2})($|[ T,])")
@@ -61,7 +60,7 @@ class Tabular(Featuriser, tag=True):
         elif set(types) == {"counts"}:
             self.content = Content.COUNTS
         elif set(types) == {"number"}:
-            self.content = units_of(self.transform(table)[0].values)
+            self.content = _units_of(self.transform(table)[0].values)
         elif "counts" in types:
             raise InputError(f"{table.origin}: only some of its columns are counts. Give those a view of their own.")
         return self
@@ -109,9 +108,9 @@ class Tabular(Featuriser, tag=True):
         return np.column_stack([days, np.cos(2 * np.pi * days / YEAR), np.sin(2 * np.pi * days / YEAR)])
 
 
-def units_of(values: Matrix) -> Content:
+def _units_of(values: Matrix) -> Content:
     """Return whether columns of numbers that a user has grouped are in like units or in mixed ones."""
-    if values.shape[1] > MOST_MIXED_COLUMNS or sparse.issparse(values):
+    if values.shape[1] > MOST_MIXED_COLUMNS:
         return Content.MEASUREMENTS
     with np.errstate(all="ignore"):  # an infinite value is refused later, by its place
         spreads = pd.DataFrame(values, copy=False).std().loc[lambda own: own > 0]

@@ -19,12 +19,13 @@ from manyview.io.tables.vocabulary import LABEL_COLUMN
 from manyview.views.featuriser import TABULAR, ColumnType, Featuriser, RawView, texts_of
 from manyview.views.images.featuriser import Pictures
 from manyview.views.molecules.featuriser import Molecules
-from manyview.views.tabular import MOST_MIXED_COLUMNS, Tabular, looks_like_date
+from manyview.views.tabular import Tabular, looks_like_date
 from manyview.views.text import Text
 from manyview.views.video.featuriser import Clips
 
 GUESSED_FROM = 2000  # cells of a column, at even steps
 DECORATED_NUMBER = re.compile(r"[^\w\s]{0,2} ?\d[\d.,' ]*([^\w\s]{0,2}| [^\d\s]{1,4})")  # such as $12.99, 45% or 12 kg
+MOST_CLINICAL_COLUMNS = 200  # of a whole table that may hold categories
 FEW_LEVELS = 20  # a column with no more is a category, if they repeat at all
 SHORT = 3  # words, on average, in the levels of a category that has more
 
@@ -97,7 +98,7 @@ def _types(table: Table, settings: Settings) -> list[ColumnType] | None:
             (stated and stated[position]) or guess_type(texts_of(table, position)) for position in range(table.shape[1])
         ]
     # In a whole table, words are taken only as categories, as a clinical table has. Others are more likely a mistake.
-    if not isinstance(table.values, pd.DataFrame) or table.shape[1] > MOST_MIXED_COLUMNS:
+    if not isinstance(table.values, pd.DataFrame) or table.shape[1] > MOST_CLINICAL_COLUMNS:
         return None
     types: list[ColumnType] = ["number"] * table.shape[1]
     for position, dtype in enumerate(table.values.dtypes):

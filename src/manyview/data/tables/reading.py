@@ -1,7 +1,6 @@
 """Tables, folders and groups of columns in any form, as views of one list of samples."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,9 @@ from manyview.io.tables.orientation import orient, orient_like
 from manyview.io.tables.row_names import name_rows
 from manyview.io.tables.schema import Schema
 from manyview.io.tables.sources import open_tables
-from manyview.io.tables.table import POSITION, Table, as_labels
+from manyview.io.tables.table import Table, as_labels
 from manyview.views.featuriser import Featuriser, RawView
 from manyview.views.images.featuriser import paths_in
-from manyview.views.tabular import units_of
 
 
 def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int = 2) -> Tables:
@@ -99,8 +97,6 @@ def _matrices(table: Table, featuriser: Featuriser | None, settings: Settings, i
     matrices = featuriser.transform(table) if featuriser else [as_numbers(table)]
     if is_new and not isinstance(table, RawView):  # columns that the user has named are features, whatever their names
         refuse_labels(matrices[0], settings.keep)
-        if not featuriser and table.rows is not None and table.rows.name == POSITION:  # `MFETCH(views=...)` cut it
-            return [replace(matrices[0], content=units_of(matrices[0].values))]
     return matrices
 
 
