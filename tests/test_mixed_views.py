@@ -225,7 +225,7 @@ def test_one_table_alone_gets_a_command_that_runs(cli, products, options):
         (["--columns", "Image"], "expected VIEW=A,B"),
         (["--columns", "price=Price"], "at least two"),
         ([*COLUMNS, "--type", "Prize=number"], "Prize"),
-        ([*COLUMNS, "--type", "Price=money"], "money"),
+        ([*COLUMNS, "--type", "Price=categorical"], "Did you mean 'category'"),
     ],
 )
 def test_mistaken_options_are_named(cli, products, options, arguments, words):

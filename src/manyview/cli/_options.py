@@ -3,11 +3,11 @@
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
-from manyview.core.errors import InputError
+from manyview.core.errors import InputError, unknown
 
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder made by `fit`.")]
 Data = Annotated[
@@ -87,6 +87,11 @@ def parse_views(columns: list[str] | None, types: list[str] | None) -> dict[str,
     for view, listed in _pairs(columns, "--columns", "VIEW=A,B, such as tags=Gender,Colour"):
         views.setdefault(view, []).extend(filter(None, names(listed) or ()))
     kinds = {name: kind.lower() for name, kind in _pairs(types, "--type", "NAME=TYPE, such as zipcode=category")}
+    if kinds:
+        from manyview.views.featuriser import ColumnType
+
+        for kind in set(kinds.values()) - set(get_args(ColumnType)):
+            raise unknown("type", kind, get_args(ColumnType))
     return given({"data.columns": views or None, "data.types": kinds or None})
 
 

@@ -1,8 +1,7 @@
 """Views that are not whole tables: groups of one table's columns, and folders of images or clips."""
 
 import re
-import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.data.tables.planning import guess_type
 from manyview.data.tables.settings import Settings
 from manyview.io.endings import IMAGE_ENDINGS, SHEET_ENDINGS, VIDEO_ENDINGS, ending_of
 from manyview.io.folders import ending, find_files, folder_labels
@@ -22,7 +20,7 @@ from manyview.io.tables.schema import Schema
 from manyview.io.tables.sources import open_file
 from manyview.io.tables.table import Table, as_pandas, dense_frame, names
 from manyview.io.tables.vocabulary import ID_COLUMN, UNNAMED_COLUMN
-from manyview.views.featuriser import TABULAR, RawView, texts_of
+from manyview.views.featuriser import RawView, texts_of
 
 FILE_COLUMN, FOLDER_LABELS = "file", "class folder"  # the column and the annotation of a view that is a folder
 CAMEL_ID = re.compile(r".*[a-z](Id|ID)")
@@ -58,13 +56,15 @@ def take_apart(data: Any, settings: Settings, fitted: Schema | None) -> tuple[li
     return views, (data if not views else rest if is_named and rest else list(rest.values()) or None)
 
 
-def _opened(source: Any) -> Table | None:
+def open_as_written(source: Any) -> Table | None:
     """Return a file or frame with every cell as it was written, or None if it cannot hold text."""
     if isinstance(source, pd.DataFrame):
         return Table("table", "The DataFrame", source, source.index, names(source.columns))
     if not isinstance(source, Path) or ending_of(source) not in SHEET_ENDINGS:
         return None
-    table = open_file(source, None, has_text=True)[0][0]
+    table, *others = open_file(source, None, has_text=True)[0]
+    if others:
+        note(f"{source}: its columns are sought in the first sheet, and not in {examples(o.name for o in others)}.")
     cells = dense_frame(table.values)
     table = table.take_rows(~(cells.isna() | (cells == "")).all(axis=1).to_numpy())
     refuse_summaries(names(table.column(0)), table.origin)
@@ -79,7 +79,7 @@ def _opened(source: Any) -> Table | None:
 def _cut(
     source: Any, wanted: Mapping[str, Any], settings: Settings, fitted: Schema | None, is_alone: bool
 ) -> list[RawView]:
-    if (table := _opened(source)) is None:
+    if (table := open_as_written(source)) is None:
         return []
     assert table.columns is not None
     found = {view: [_positions(table, pattern) for pattern in patterns] for view, patterns in wanted.items()}
@@ -100,7 +100,7 @@ def _cut(
                 f"{table.origin}: has no column {remembered!r}, so its ids are row numbers. Name one with --id-column."
             )
     elif (ids := _stated_ids(table, settings.id_column, None)) is None:
-        ids = _likely_ids(table, features)
+        ids = likely_ids(table, features)
     cells = dense_frame(table.values).set_axis(table.columns, axis=1).reset_index(drop=True)
     written = (cell for n in features if cells.dtypes.iloc[n].kind == "O" for cell in texts_of(table, n))
     shared: dict[str, Any] = {
@@ -142,7 +142,7 @@ def _stated_ids(table: Table, named: str | None, remembered: str | None) -> pd.I
     return rows if rows is not None and rows.is_unique and not rows.equals(pd.RangeIndex(len(rows))) else None
 
 
-def _likely_ids(table: Table, features: list[int]) -> pd.Index | None:
+def likely_ids(table: Table, features: list[int]) -> pd.Index | None:
     """Return the column that has the heading of ids, is no feature, and has the most distinct values.
 
     One with a few repeats or gaps is taken too, so that the join names them.
@@ -186,35 +186,3 @@ def _folder_view(folder: Path, name: str | None, fitted: Schema | None) -> RawVi
         name, str(folder), np.array(list(files.values()), object)[:, None], pd.Index(list(files), dtype=object),
         pd.Index([FILE_COLUMN]), annotations=pd.DataFrame({FOLDER_LABELS: folder_labels(list(files))}), is_folder=True,
     )  # fmt: skip
-
-
-def one_table_error(table: Table, data: Any) -> InputError:
-    """Return the error for a lone table, which lists each of its columns with its type, and a command to copy."""
-    message = f"{table.origin}: is one view, and at least two are needed. Give one table for each view"
-    source = data[0] if isinstance(data, list) and len(data) == 1 else None
-    if (
-        not isinstance(source, Path)
-        or (cells := _opened(source)) is None
-        or cells.columns is None
-        or cells.shape[1] > 60
-    ):
-        return InputError(f"{message}, one file that holds several, or groups of its columns with --columns VIEW=A,B.")
-    ids = _likely_ids(cells, [])
-    others = [(n, name) for n, name in enumerate(cells.columns) if ids is None or (name or "id") != ids.name]
-    types = {name: guess_type(texts_of(cells, n)) for n, name in others}
-    listing = "".join(f"\n  {name:<24}{kind}" for name, kind in types.items())
-    command = shlex.join(["manyview", "fit", str(source), *_suggested_options(types), "--out", "run"])
-    return InputError(
-        f"{message}, or name the views among its columns, which are:{listing}\n"
-        f"Leave out any that you will use as labels:\n  {command}"
-    )
-
-
-def _suggested_options(types: Mapping[str, str]) -> Iterator[str]:
-    views: dict[str, list[str]] = {}
-    for name, kind in types.items():
-        views.setdefault(("categories" if kind == "category" else "numbers") if kind in TABULAR else name, []).append(
-            name
-        )
-    for view, columns in views.items():
-        yield from ("--columns", f"{view}={','.join(columns)}")

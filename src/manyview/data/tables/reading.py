@@ -9,6 +9,7 @@ from scipy import sparse
 
 from manyview.core.errors import InputError, examples, note, unknown
 from manyview.data.tables import mixed, planning
+from manyview.data.tables.lone_table import one_table_error
 from manyview.data.tables.samples import Tables
 from manyview.data.tables.settings import Settings
 from manyview.data.tables.view_matching import match_views
@@ -24,20 +25,27 @@ from manyview.views.images.featuriser import paths_in
 
 
 def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int = 2) -> Tables:
-    cut, rest = mixed.take_apart(data, settings, fitted)
-    whole, file_labels = ([], None) if rest is None and cut else open_tables(rest, settings.id_column)
-    tables, plans, fitted = [*cut, *whole], fitted.plans if fitted else None, fitted and fitted.as_given()
-    if len({table.name.casefold() for table in tables}) < len(tables):
-        raise InputError(f"Two of the views {examples(table.name for table in tables)} have one name. Rename one.")
-    if not tables:
-        raise InputError("No views were given. Give one table for each.")
-    given = [table.name for table in tables]
+    """Open the views, find their ids, join them, set labels aside, and turn what is left into matrices.
+
+    Args:
+        fitted: How a run read its training data, which is then followed. Without it, the layout is guessed.
+        fewest_views: How many matrices new data must give.
+
+    Raises:
+        InputError: If the data cannot be read in just one way.
+    """
+    tables, file_labels = _open(data, settings, fitted)
+    given, plans, fitted = (
+        [table.name for table in tables],
+        fitted.plans if fitted else None,
+        fitted and fitted.as_given(),
+    )
     if fitted:
         tables = match_views(tables, fitted, settings, isinstance(data, Mapping))
     else:
         tables = _choose_views(tables, settings)
-        if len(tables) < fewest_views and not cut:
-            raise mixed.one_table_error(tables[0], data)
+        if len(tables) < fewest_views and not isinstance(tables[0], RawView):
+            raise one_table_error(tables[0], data)
     reserved = [*settings.drop, *filter(None, [settings.label_column])]
     features = [name for table in tables for name in fitted.columns[table.name] or []] if fitted else []
     group = settings.group_column
@@ -58,7 +66,7 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     mixed.check_folders_can_join(tables)
     ids, rows = join(tables)
     labels = _labels(tables, rows, settings.label_column, file_labels)
-    if labels is None and cut and not settings.label_column:
+    if labels is None and not settings.label_column:
         labels = _labels(tables, rows, mixed.FOLDER_LABELS, None)
     groups = _labels(tables, rows, group, None) if group else None
     if group and not fitted:  # a fitted run picks its own columns, and this may be one of them
@@ -72,18 +80,36 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     made = [_matrices(table, featurisers[table.name], settings, is_new=not fitted) for table in tables]
     matrices = [matrix for own in made for matrix in own]
     if len(matrices) < fewest_views and not fitted:
-        raise mixed.one_table_error(matrices[0], None)
+        raise one_table_error(matrices[0], None)
     samples = _with_values(ids, matrices, [own for own, views in zip(rows, made, strict=True) for _ in views], labels)
     samples.schema_fields = _schema_fields(tables, featurisers, made)
-    for table, positions in zip(tables, rows, strict=True):
-        if samples.pictures is None and (plan := featurisers[table.name]) and plan.types[0] == "image":
-            samples.pictures = np.array([*paths_in(table, 0), ""], object)[positions[ids.get_indexer(samples.ids)]]
+    if (pictures := _pictures(tables, rows, featurisers)) is not None:
+        samples.pictures = pictures[ids.get_indexer(samples.ids)]
     samples.numbered = all(table.rows is None for table in tables)
     if groups is not None:
         samples.declared_groups = groups[ids.get_indexer(samples.ids)]
     samples.any_scale = settings.any_scale
     samples.unused = [name for name in given if name not in samples.tables]
     return samples
+
+
+def _open(data: Any, settings: Settings, fitted: Schema | None) -> tuple[list[Table], np.ndarray | None]:
+    """Return every view as it lies, and any labels that a file holds beside them."""
+    cut, rest = mixed.take_apart(data, settings, fitted)
+    whole, file_labels = ([], None) if rest is None and cut else open_tables(rest, settings.id_column)
+    if not (tables := [*cut, *whole]):
+        raise InputError("No views were given. Give one table for each.")
+    if len({table.name.casefold() for table in tables}) < len(tables):
+        raise InputError(f"Two of the views {examples(table.name for table in tables)} have one name. Rename one.")
+    return tables, file_labels
+
+
+def _pictures(tables: list[Table], rows: list[np.ndarray], plans: dict[str, Featuriser | None]) -> np.ndarray | None:
+    """Return each sample's file in the first view of images, or "" where it has none."""
+    for table, positions in zip(tables, rows, strict=True):
+        if (plan := plans[table.name]) and plan.types[0] == "image":
+            return np.array([*paths_in(table, 0), ""], object)[positions]
+    return None
 
 
 def _featuriser(table: Table, plans: dict[str, Any] | None, settings: Settings) -> Featuriser | None:
