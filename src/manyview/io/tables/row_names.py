@@ -52,8 +52,9 @@ def _blank_rows(table: Table) -> np.ndarray:
     blank = np.zeros(table.shape[0], bool)
     if table.rows is None and isinstance(table.values, pd.DataFrame) and table.shape[1]:
         suspects = np.flatnonzero(table.column(0).fillna("") == "")
-        cells = table.values.iloc[suspects]
-        blank[suspects] = (cells.isna() | (cells == "")).all(axis=1)
+        if suspects.size:  # pandas takes long over each column, even of no rows
+            cells = table.values.iloc[suspects]
+            blank[suspects] = (cells.isna() | (cells == "")).all(axis=1)
     return blank
 
 
