@@ -12,6 +12,7 @@ from sklearn import datasets
 
 from manyview import data
 from manyview.data.tables.settings import Settings
+from manyview.io.tables.label_files import labels_from_file
 
 Labelled = tuple[list[np.ndarray], np.ndarray]
 
@@ -50,7 +51,7 @@ def load(folder: Path, name: str) -> Labelled:
 
 def _read(files: list[Path], label_file: Path | None = None, label: str | None = None) -> Labelled:
     samples = data.read("tables", files, Settings(drop=(label,) if label else ()))
-    labels = data.read_labels(label_file, samples.ids, label).to_numpy() if label_file else samples.labels
+    labels = labels_from_file(label_file, samples.ids, label).to_numpy() if label_file else samples.labels
     known = pd.notna(labels)
     views = [
         np.where(samples.rows[name][:, None] < 0, np.nan, table.values[samples.rows[name]])[known]

@@ -15,6 +15,7 @@ from manyview import MFETCH, InputError, data, load
 from manyview.data.tables.settings import Settings
 from manyview.io.tables import delimited
 from manyview.io.tables.delimited import WIDEST_IN_PARTS, read_text
+from manyview.io.tables.label_files import labels_from_file
 from manyview.io.tables.table import dense_frame, names
 from manyview.io.tables.wide import read_wide
 
@@ -372,13 +373,13 @@ def test_a_damaged_or_unknown_file_is_named(tmp_path, name):
 )
 def test_label_files(tmp_path, text):
     (tmp_path / "labels.csv").write_text(text)
-    assert data.read_labels(tmp_path / "labels.csv", RNA.index, None).tolist() == LABELS.tolist()
+    assert labels_from_file(tmp_path / "labels.csv", RNA.index, None).tolist() == LABELS.tolist()
 
 
 @pytest.mark.parametrize("start", [0, 1])
 def test_labels_for_numbered_rows_do_not_slip_by_one(tmp_path, start):
     LABELS.set_axis(range(start, 15 + start)).to_csv(tmp_path / "labels.csv")
-    assert data.read_labels(tmp_path / "labels.csv", pd.RangeIndex(15), None).tolist() == LABELS.tolist()
+    assert labels_from_file(tmp_path / "labels.csv", pd.RangeIndex(15), None).tolist() == LABELS.tolist()
 
 
 def test_numeric_ids_are_found_wherever_they_recur(read_texts):

@@ -15,6 +15,7 @@ from manyview.data.graphs.settings import Settings as GraphSettings
 from manyview.data.tables.settings import Settings
 from manyview.io import opening
 from manyview.io.tables import delimited, limits
+from manyview.io.tables.label_files import labels_from_file
 from manyview.io.tables.table import as_pandas, dense_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::manyview.InputWarning")
@@ -159,7 +160,7 @@ def test_encodings_of_tables_labels_and_molecules(monkeypatch, encoding, packed)
     monkeypatch.setattr(opening, "BLOCK_BYTES", 16)
     rna, labels = RNA.rename(columns={"rna19": "µg/°C"}), LABELS.replace({"c": "Müller\N{EN DASH}Weiß"})
     assert_holds(read([saved(rna, "rna.txt"), "drugs.csv"]), rna=rna)
-    assert list(data.read_labels(saved(labels, "labels.txt"), RNA.index, None)) == list(labels)
+    assert list(labels_from_file(saved(labels, "labels.txt"), RNA.index, None)) == list(labels)
     path = saved(pd.Series(["CCO", "c1ccccc1"], pd.Index(["éthanol", "benzène"], name="name"), name="smiles"), "m.txt")
     assert data.read(data.kind_of(path), path, GraphSettings()).ids == ["éthanol", "benzène"]
 

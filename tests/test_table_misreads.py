@@ -14,6 +14,7 @@ from scipy import sparse
 from made import assert_same_embedding, make_views
 from manyview import MFETCH, PCA, InputError, InputWarning, data
 from manyview.data.tables.settings import Settings
+from manyview.io.tables.table import as_labels
 from manyview.runs.labels import with_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore::manyview.InputWarning", "ignore::FutureWarning")
@@ -164,7 +165,7 @@ def test_a_label_file_with_pandas_default_header(name, has_ids):
     ],
 )
 def test_different_names_are_different_classes(names):
-    assert list(data.as_labels(names)) == names
+    assert list(as_labels(names)) == names
 
 
 @pytest.mark.parametrize(
@@ -178,7 +179,7 @@ def test_different_names_are_different_classes(names):
     ],
 )
 def test_spellings_of_one_name_are_one_class_in_any_order(spellings):
-    assert set(data.as_labels(spellings)) == set(data.as_labels(spellings[::-1])) == {spellings[0]}
+    assert set(as_labels(spellings)) == set(as_labels(spellings[::-1])) == {spellings[0]}
 
 
 def test_the_test_samples_may_spell_a_class_differently():

@@ -1,10 +1,9 @@
 """One folder for each kind of data, which describes itself with a `Kind`."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError
@@ -18,14 +17,11 @@ from manyview.io.paths import as_paths
 __all__ = [
     "Evidence",
     "Kind",
-    "as_labels",
     "files_of",
     "kind_named",
     "kind_of",
-    "labels_in_order",
     "parquet",
     "read",
-    "read_labels",
     "stamps",
 ]
 
@@ -76,32 +72,3 @@ def read(kind: str, data: Any, settings: Any, schema: Any = None) -> Samples:
     if isinstance(first, pd.DataFrame) and len(first) == len(samples.listed_ids or samples.ids):
         samples.frame_index = first.index
     return samples
-
-
-def as_labels(values: Iterable[Any]) -> np.ndarray:
-    """Labels as text, with None for a missing one."""
-    from manyview.io.tables.table import as_labels
-
-    return as_labels(values)
-
-
-def labels_in_order(labels: Any, samples: Samples) -> np.ndarray:
-    """The rows of a Series or DataFrame of labels that belong to the samples, with None where there is none."""
-    from manyview.io.tables.label_files import labels_in_order
-
-    return labels_in_order(labels, samples.listed_ids or samples.ids, samples.numbered, samples.frame_index)
-
-
-def read_labels(
-    path: Path,
-    ids: Sequence[Any],
-    label_column: str | None,
-    aliases: Iterable[Sequence[str]] = (),
-    group: str | None = None,
-    id_column: str | None = None,
-) -> pd.Series:
-    """Each sample's label from a table, or None where it has none. The Series is named after the table's column."""
-    from manyview.io.tables.label_files import labels_from_file
-
-    as_paths(path)
-    return labels_from_file(path, ids, label_column, aliases, group, id_column)

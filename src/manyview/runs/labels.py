@@ -11,9 +11,9 @@ import pandas as pd
 from manyview.core.errors import InputError, InputWarning, examples
 from manyview.core.samples import Samples, note_skipped
 from manyview.core.threads import ignoring
-from manyview.data import as_labels, labels_in_order, read_labels
 from manyview.evaluation.targets import are_missing_codes
-from manyview.io.tables.table import as_pandas
+from manyview.io.tables.label_files import labels_from_file, labels_in_order
+from manyview.io.tables.table import as_labels, as_pandas
 from manyview.runs.model import Model
 
 
@@ -121,7 +121,7 @@ def attach_labels(
     apart = group if isinstance(group, str) else None
     for part in filter(None, (samples, test)):
         found = [
-            read_labels(file, part.listed_ids or part.ids, column, part.aliases, apart, part.id_column)
+            labels_from_file(file, part.listed_ids or part.ids, column, part.aliases, apart, part.id_column)
             for column in columns or [""]
         ]
         part.label(found[0].to_numpy() if len(found) == 1 else np.stack(found, axis=1), columns)
@@ -143,7 +143,10 @@ def with_labels(samples: Samples, labels: Any, group: Any = None) -> Samples:
     elif labels is not None:
         labels = as_pandas(labels)
         has_index = isinstance(labels, pd.Series | pd.DataFrame)
-        cells = labels_in_order(labels, samples) if has_index else np.asarray(labels, object)
+        if has_index:
+            cells = labels_in_order(labels, samples.listed_ids or samples.ids, samples.numbered, samples.frame_index)
+        else:
+            cells = np.asarray(labels, object)
         cells = cells[:, 0] if cells.shape[1:] == (1,) else np.atleast_1d(cells)
         samples.label(as_labels(cells.ravel()).reshape(cells.shape))
         samples.label_heading = str(pd.DataFrame(labels).columns[-1]) if has_index else ""

@@ -13,12 +13,11 @@ from PIL import Image
 
 from manyview.core.errors import InputError, note, optional
 from manyview.core.samples import Samples
-from manyview.data import as_labels
 from manyview.data.graphs import datasets
 from manyview.data.graphs.files import as_cells, open_molecules
 from manyview.data.graphs.packed import Coding, PackedGraphs
 from manyview.data.graphs.settings import Settings
-from manyview.io.tables.table import as_pandas
+from manyview.io.tables.table import as_labels, as_pandas
 from manyview.views.molecules.featuriser import FINGERPRINT_BITS
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
+from manyview.io.paths import as_paths
 from manyview.io.tables.id_columns import has_fractions, is_count
 from manyview.io.tables.id_spelling import JUDGED_IDS, Spelling, common_spelling
 from manyview.io.tables.linked_ids import numbers_within
@@ -31,6 +32,7 @@ def labels_from_file(
     `aliases` are other keys of the samples, such as their SMILES. They serve where the ids do not. The column
     named `group` is known not to hold the labels. The one named `id_column` holds the ids, if it names any samples.
     """
+    as_paths(path)  # which names a file that is missing or is an archive
     wanted, label_column = _as_ids(ids), label_column or None  # "" must not name a column that has no heading
     cells = _cells(_label_table(path, label_column), wanted)
     numbered = _are_numbered(ids)
