@@ -124,7 +124,8 @@ class Weights(msgspec.Struct):
                 f"for the first use. Or download it elsewhere to FOLDER/{Path(self.name).name}, and set "
                 "MANYVIEW_WEIGHTS=FOLDER."
             ) from error
-        cache.keep({self._alias(): msgspec.json.encode(loaded[1:])})
+        if loaded[1:] != (self.checksum, self.revision, self.width):  # and so not at every batch
+            cache.keep({self._alias(): msgspec.json.encode(loaded[1:])})
         return loaded
 
 

@@ -60,7 +60,8 @@ class Tabular(Featuriser, tag=True):
         elif set(types) == {"counts"}:
             self.content = Content.COUNTS
         elif set(types) == {"number"}:
-            self.content = _units_of(self.transform(table)[0].values)
+            is_mixed = len(columns) <= MOST_MIXED_COLUMNS and _are_unlike_units(self.transform(table)[0].values)
+            self.content = Content.MIXED_UNITS if is_mixed else Content.MEASUREMENTS
         elif "counts" in types:
             raise InputError(f"{table.origin}: only some of its columns are counts. Give those a view of their own.")
         return self
@@ -108,13 +109,11 @@ class Tabular(Featuriser, tag=True):
         return np.column_stack([days, np.cos(2 * np.pi * days / YEAR), np.sin(2 * np.pi * days / YEAR)])
 
 
-def _units_of(values: Matrix) -> Content:
-    """Return whether columns of numbers that a user has grouped are in like units or in mixed ones."""
-    if values.shape[1] > MOST_MIXED_COLUMNS:
-        return Content.MEASUREMENTS
+def _are_unlike_units(values: Matrix) -> bool:
+    """Return whether the spreads of columns of numbers are too far apart for one unit."""
     with np.errstate(all="ignore"):  # an infinite value is refused later, by its place
         spreads = pd.DataFrame(values, copy=False).std().loc[lambda own: own > 0]
-    return Content.MIXED_UNITS if spreads.max() > UNLIKE_UNITS * spreads.min() else Content.MEASUREMENTS
+    return bool(spreads.max() > UNLIKE_UNITS * spreads.min())
 
 
 def looks_like_date(text: str) -> bool:
