@@ -56,7 +56,7 @@ def as_view(
     Args:
         part: A word that is added to the name of each of a view's matrices but the first.
     """
-    name = f"{table.name} {part}".rstrip() if part else table.name
+    name = f"{table.name} {part}" if part else table.name
     return replace(
         table, name=name, values=values, columns=pd.Index(columns, dtype=object), content=content, absent=absent
     )

@@ -85,9 +85,9 @@ def _cut(
     found = {view: [_positions(table, pattern) for pattern in patterns] for view, patterns in wanted.items()}
     if not any(any(positions) for positions in found.values()) and (fitted or not is_alone):
         return []
-    for view, patterns in wanted.items():
-        for pattern in patterns if not fitted else ():
-            if not _positions(table, pattern):
+    for view, patterns in wanted.items() if not fitted else ():
+        for pattern, positions in zip(patterns, found[view], strict=True):
+            if not positions:
                 raise unknown(f"column of the view {view!r} in {table.origin}:", pattern, table.columns)
     chosen = {view: list(dict.fromkeys(n for own in found[view] for n in own)) for view in found if any(found[view])}
     if lacking := [view for view in found if view not in chosen] if is_alone and isinstance(source, Path) else []:

@@ -25,6 +25,7 @@ from manyview.views.video.featuriser import Clips
 
 GUESSED_FROM = 2000  # cells of a column, at even steps
 DECORATED_NUMBER = re.compile(r"[^\w\s]{0,2} ?\d[\d.,' ]*([^\w\s]{0,2}| [^\d\s]{1,4})")  # such as $12.99, 45% or 12 kg
+FILE_TYPES: dict[ColumnType, frozenset[str]] = {"image": IMAGE_ENDINGS, "video": VIDEO_ENDINGS}
 MOST_CLINICAL_COLUMNS = 200  # of a whole table that may hold categories
 FEW_LEVELS = 20  # a column with no more is a category, if they repeat at all
 SHORT = 3  # words, on average, in the levels of a category that has more
@@ -37,9 +38,9 @@ def guess_type(texts: list[str]) -> ColumnType:
     if 2 * sum(map(is_value, cells)) >= len(cells):
         return "number"
     endings = list(map(ending, cells))
-    for kind, known in (("image", IMAGE_ENDINGS), ("video", VIDEO_ENDINGS)):
+    for kind, known in FILE_TYPES.items():
         if 2 * sum(own in known for own in endings) > len(cells):
-            return "image" if kind == "image" else "video"
+            return kind
     if 2 * sum(map(looks_like_date, cells[:9])) > len(cells[:9]):
         return "date"
     levels = set(cells)

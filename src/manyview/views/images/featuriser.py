@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from manyview.core.errors import optional, or_cause
+from manyview.core.errors import or_cause
 from manyview.core.files import digest
 from manyview.core.hardware import autocast, choose_dtype, exact_convolutions
 from manyview.core.tensor_files import checksum
@@ -19,6 +19,7 @@ from manyview.io.tables.table import Content, Table
 from manyview.views.featuriser import ColumnType, Featuriser, as_view, note_unreadable, texts_of
 from manyview.views.frozen import Loaded, Weights, described, downloaded_revision, stacked
 from manyview.views.images.decoding import decode_picture
+from manyview.views.images.folders import enable_heif
 
 LARGEST_SIZE = 256  # a transformer that was published for larger images, as DINOv2 was, takes them at the usual size
 USUAL_SIZE = 224
@@ -45,7 +46,7 @@ class Pictures(Featuriser, tag=True):
     def frames(self, path: str, backbone: "Backbone") -> np.ndarray:
         """Return what the backbone sees of a file, (frames, size, size, 3), as uint8."""
         if path.lower().endswith(HEIF_ENDINGS):
-            optional("pillow_heif", "images", f"{path}: reading HEIC", "pillow-heif").register_heif_opener()
+            enable_heif(path)
         picture = decode_picture(path, 2 * backbone.size)[0]
         # timm's own steps, on no more of a long strip than they could use.
         (width, height), side = picture.size, LONGEST_SIDE * min(picture.size)

@@ -46,9 +46,14 @@ def _images_in(given: Path, files: list[str], endings: list[str]) -> list[str]:
     if unsupported := Counter(ending for ending in endings if ending in UNSUPPORTED_PICTURES):
         note(f"{given}: left out {unsupported.total()} {examples(unsupported)} files. Convert them to use them.")
     if not set(HEIF_ENDINGS).isdisjoint(endings):
-        optional("pillow_heif", "images", f"{given}: reading HEIC", "pillow-heif").register_heif_opener()
+        enable_heif(given)
     if images:
         return images
     if TABLE_ENDINGS.intersection(endings):
         raise InputError(f"{given}: no images here. To use its tables, name each file, one for each view.")
     raise InputError(f"{given}: no images here. Give a folder of {', '.join(sorted(IMAGE_ENDINGS))} files.")
+
+
+def enable_heif(origin: str | Path) -> None:
+    """Let Pillow open HEIC files, or raise InputError that names the `origin` and the extra that is missing."""
+    optional("pillow_heif", "images", f"{origin}: reading HEIC", "pillow-heif").register_heif_opener()
