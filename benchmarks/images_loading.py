@@ -31,7 +31,7 @@ def photos(folder: Path, count: int, size: tuple[int, int]) -> Path:
 def embedding(name: str, folder: Path) -> None:
     files = sorted(folder.rglob("*.jpg"))
     model = CoCoNet(epochs=0).fit(files[:64])
-    size = model.model_.views.schema.size
+    size = model.model_.inputs.schema.size
 
     def decode(file: Path) -> None:
         with Image.open(file) as image:
@@ -40,7 +40,7 @@ def embedding(name: str, folder: Path) -> None:
 
     def forward() -> None:
         batch = max(8, 128 * 32 * 32 // size**2)
-        inputs = [torch.randn(batch, shape[0], size, size) for shape in model.model_.views.shapes]
+        inputs = [torch.randn(batch, shape[0], size, size) for shape in model.model_.inputs.shapes]
         with torch.no_grad():
             for _ in range(len(files) // batch):
                 for encoder, view in zip(model.model_.encoders, inputs, strict=True):

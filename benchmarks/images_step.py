@@ -11,8 +11,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from common import command, fastest, isolated, machine, memory_gb, timed
 from manyview.core.contracts import Job
 from manyview.data.images.augment import crop, jitter_colours
+from manyview.data.images.inputs import VIEWS
 from manyview.data.images.reading import Images
-from manyview.data.images.views import VIEWS
 from manyview.nn.training.trainer import Trainer
 from manyview.runs.building import build_trainer
 from manyview.runs.recipe import Recipe

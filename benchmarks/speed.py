@@ -62,7 +62,7 @@ class Case:
             kit[name] = list(zip(trainer.encoders, batch.inputs, strict=True))
         rows = trainer.source.chunks(torch.arange(len(embedding)))[0]
         kit["plain"] = list(dict(zip(model.encoders, trainer.source.plain(rows).inputs, strict=True)).items())
-        fusion = getattr(model.views, "fusion", None)
+        fusion = getattr(model.readout, "fusion", None)
         kit["products"] = list(map(torch.from_numpy, (fusion.frequencies, fusion.axes))) if fusion else []
         torch.save(kit | {"chunk": len(rows), "bfloat16": trainer.dtype == torch.bfloat16}, self.folder / "kit.pt")
         self.query = str(samples.ids[0])

@@ -8,7 +8,7 @@ import numpy as np
 
 from made import make_molecules, make_pictures, make_scenes, make_views, moving_frames, write_clip, write_voc
 from manyview import MFETCH, CoCoNet, finetune
-from manyview.data.graphs import fusion
+from manyview.fusion import kernel
 from manyview.runs.folder import FORMAT_VERSION
 
 KEPT = Path(__file__).with_name("kept")
@@ -40,7 +40,7 @@ def main():
     (folder := KEPT / f"format-{FORMAT_VERSION}").mkdir()
     os.chdir(folder)
     write_inputs()
-    fusion.FREQUENCIES = 4
+    kernel.FREQUENCIES = 4
     models = {
         "tables": MFETCH(3),
         "images": CoCoNet(settings=MAPS),

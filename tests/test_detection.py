@@ -7,7 +7,7 @@ from PIL import Image
 
 from made import write_voc
 from manyview import CoCoNet, InputWarning, data, finetune
-from manyview.core.samples import PLAIN, Boxes
+from manyview.core.boxes import PLAIN, Boxes
 from manyview.data.scenes.settings import Settings
 from manyview.evaluation.boxes import CORNERS, mean_average_precision
 
@@ -47,7 +47,7 @@ def test_a_detector_that_learned_on_sparse_pictures_finds_all_of_a_crowd(tmp_pat
     settings = {"steps": 100, "data.size": 96, "detector.width": 16, "detector.hidden": 32, "regions": 16}
     model = finetune(start, sparse, task="detect", settings=settings, verbose=False)
     # The canvas is widened to the crowd's size, which would take too long to train at.
-    model.model_.views.schema.width = model.model_.views.schema.height = 18 * 32
+    model.model_.inputs.schema.width = model.model_.inputs.schema.height = 18 * 32
     assert model.evaluate(crowd)["map50"] > 0.9
     model.model_.recipe = model.model_.recipe.changed({"most_boxes": 20})
     with pytest.warns(InputWarning, match="limit of 20 boxes"):

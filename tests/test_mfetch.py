@@ -15,7 +15,7 @@ from sklearn.metrics import r2_score
 
 from made import assert_same_embedding, make_views
 from manyview import MFETCH, PCA, InputError, InputWarning, load
-from manyview.data.tables import views as table_views
+from manyview.data.tables import inputs as table_views
 from manyview.evaluation.scores import few_label_accuracy
 
 

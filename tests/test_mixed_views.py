@@ -319,7 +319,7 @@ def test_a_sentence_encoder_finds_words_that_no_text_has(products):
     pytest.importorskip("sentence_transformers")
     model = manyview.fit("shop/products.csv", views={"title": ["Title"]}, verbose=False)
     assert list(model.loadings_) == ["title", "title words"]
-    assert len(model.model_.views.schema.plans["title"]["encoder"]["revision"]) == 40
+    assert len(model.model_.inputs.schema.plans["title"]["encoder"]["revision"]) == 40
     frozen._in_memory.clear()  # so that the query loads that revision
     found = model.search("shop/products.csv", "tartans and kilts", 3)
     assert set(products.set_index("ProductId").Kind[found.id]) == {"checks"}

@@ -24,7 +24,7 @@ def trainer_for(kind, recipe=None, **settings):
     recipe = Recipe.resolve(kind, None, recipe, {"precision": "float32", "batch_size": 16, **settings})
     source = picture_array(24) if kind == "images" else make_views(24, (12, 7, 30))[0]
     samples = data.read(kind, source, recipe.data)
-    views, source = data.kind_named(kind).views.fit(samples, recipe.data, Job(0, torch.device("cpu")))
+    views, source = data.kind_named(kind).inputs.fit(samples, recipe.data, Job(0, torch.device("cpu")))
     return build_trainer(recipe, views, source, source.overview(), 0)
 
 

@@ -14,11 +14,11 @@ from PIL import Image
 
 from made import make_molecules, make_pictures, make_scenes, write_voc
 from manyview import MFETCH, CoCoNet, Finetuned, InputError, InputWarning, data, finetune, load
+from manyview.core.boxes import DIFFICULT, PLAIN, Boxes
 from manyview.core.contracts import Step
-from manyview.core.samples import DIFFICULT, PLAIN, Boxes
 from manyview.data.images.augment import Windows
+from manyview.data.scenes.inputs import cut_boxes
 from manyview.data.scenes.settings import Settings
-from manyview.data.scenes.views import cut_boxes
 from manyview.evaluation.boxes import CORNERS, mean_average_precision
 from manyview.nn.terms.supervised import bilinear
 from shared_steps import trainer_for

@@ -12,8 +12,8 @@ from made import assert_same_embedding, moving_frames, write_clip
 from manyview import CoCoNet, InputError, InputWarning, data, load
 from manyview.data.images.augment import Windows
 from manyview.data.video import moments
+from manyview.data.video.inputs import cut_flow
 from manyview.data.video.settings import Settings
-from manyview.data.video.views import cut_flow
 from manyview.views.video import decoding
 from manyview.views.video.sampling import Sampling
 

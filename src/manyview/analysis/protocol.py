@@ -65,10 +65,10 @@ class Protocol:
             self.task = self.task or task_of(self.samples.labels)
             self._check_labels(self.samples.labels)
         for part in self.parts:
-            features = self.model.views.feature_names() if self.model else part.feature_names()
+            features = self.model.feature_names if self.model else part.feature_names()
             refuse_label_among_features(part, features, are_amounts=self.task == "regress")
             if self.model:
-                self.model.views.checked(part)  # scoring embeds many subsets, so their notes are given once, here
+                self.model.inputs.checked(part)  # scoring embeds many subsets, so their notes are given once, here
         self.has_label = np.concatenate([part.labelled() for part in self.parts])
         has_classes = self.task == "classify" and self.samples.labels is not None and self.labels.ndim == 1
         self.rosters = [Roster.of(part) for part in self.parts]

@@ -113,7 +113,7 @@ class Searcher:
 
     def _as_new(self, query: Any, view: str | None) -> Index:
         model = self.model()
-        data, lone_view = kind_named(model.recipe.kind).as_query(query, model.views.schema, view)
+        data, lone_view = kind_named(model.recipe.kind).as_query(query, model.inputs.schema, view)
         if not len((found := self._embedded(data, view)).ids):
             raise InputError("The query holds nothing that the run can read. Give another.")
         ids = np.array([query]) if isinstance(query, str) and len(found.ids) == 1 else found.ids

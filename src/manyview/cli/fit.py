@@ -55,6 +55,6 @@ def fit(
         if model.history.converged is False:
             note(NOT_CONVERGED)
         print(
-            f"{options.outcome(out, was_finished)}: {count:,} samples, views {', '.join(model.views.names)}, "
+            f"{options.outcome(out, was_finished)}: {count:,} samples, views {', '.join(model.inputs.names)}, "
             f"{model.history.steps:,} steps, {model.width:,} components, {time.perf_counter() - started:.1f} s."
         )

@@ -1,4 +1,4 @@
-"""The contracts of the one machine: data -> views -> an encoder per view -> Features -> terms."""
+"""The contracts of the one machine: samples -> inputs -> an encoder per view -> terms, or a readout."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -224,77 +224,89 @@ class Portable(NamedTuple):
     facts: Mapping[str, Any] = MappingProxyType({})
 
 
-class Views(ABC):
-    """What a run knows of its data: how samples become the encoders' inputs, and outputs an embedding."""
+State = tuple[dict[str, Any], dict[str, np.ndarray]]  # a description that JSON can hold, and arrays
+
+
+class Inputs(ABC):
+    """What comes before the encoders: how samples become each view's input, as fitted on the training samples."""
 
     names: list[str]
     schema: Any  # what the kind's `read` must know to read new data as it read the training data
-    comparable: ClassVar[bool] = False  # whether the views' embeddings lie in one space
-    crude: ClassVar[tuple[str, ...]] = ()  # views that the baseline uses only if there is no other
-    finishing_seconds: float = 0  # about what `finish` costs beyond encoding, for a time budget
 
     @classmethod
     @abstractmethod
-    def fit(cls, samples: Any, settings: Any, job: Job) -> tuple[Self, Source]: ...
+    def fit(cls, samples: Any, settings: Any, job: Job) -> tuple[Self, Source]:
+        """Learn the preprocessing. Return it with the batches of these samples."""
+
+    @classmethod
+    def adopt(cls, earlier: "Inputs", samples: Any) -> "Inputs":
+        """Return the inputs for training a run's encoders further on these samples."""
+        return copy.deepcopy(earlier)
 
     def checked(self, samples: Any) -> Any:
         """Return new samples as the views will take them, or raise InputError if they are unlike the training samples.
 
-        `source`, `embed` and `embed_views` do this themselves. Call it first to have it done once for several calls.
+        `source` and the readout do this themselves. Call it first to have it done once for several calls.
         """
         return samples
 
     @abstractmethod
     def source(self, samples: Any, settings: Any, job: Job) -> Source:
-        """Batches of other samples through these views."""
-
-    @classmethod
-    def adopt(cls, views: "Views", samples: Any) -> "Views":
-        """Views for training a run's encoders further on these samples."""
-        return copy.deepcopy(views)
-
-    @classmethod
-    @abstractmethod
-    def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self: ...
-
-    @abstractmethod
-    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The arguments of `restore`: a description that JSON can hold, and arrays."""
+        """Return batches of other samples. `settings` is None if they will not be augmented."""
 
     @property
     @abstractmethod
     def shapes(self) -> list[Shape]:
         """The shape of one sample's input to each encoder."""
 
-    def finish(self, source: Any, encoders: Sequence[Encoder]) -> None:  # noqa: B027
-        """Fit whatever follows the trained encoders."""
+    @property
+    def contents(self) -> list[str]:
+        """What each view shows without augmentation. Two crops of an image are two views with the same content."""
+        return self.names
 
     @abstractmethod
-    def embedding_width(self, encoders: Sequence[Encoder]) -> int: ...
+    def state(self) -> State:
+        """Return the arguments of `restore`."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        """Rebuild it from a saved state, which also holds that of the readout."""
+
+
+class Readout(ABC):
+    """What comes after the encoders: how their outputs become one embedding."""
+
+    inputs: Any
+    comparable: ClassVar[bool] = False  # whether the views' embeddings lie in one space
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, inputs: Any, source: Any, encoders: Sequence[Encoder], earlier: Any = None) -> Self:
+        """Learn it from the trained encoders. `earlier` is the readout of the run that fine-tuning started from."""
+
+    @classmethod
+    def seconds_to_fit(cls, samples: int) -> float:
+        """Return about what `fit` costs beyond encoding, for a time budget."""
+        return 0
+
+    @abstractmethod
+    def width(self, encoders: Sequence[Encoder]) -> int:
+        """Return the number of the embedding's components."""
 
     @abstractmethod
     def embed(self, samples: Any, encoders: Sequence[Encoder]) -> np.ndarray:
-        """The fused embedding: one float32 row for each sample."""
+        """Return the fused embedding: one float32 row for each sample."""
 
     @abstractmethod
     def embed_views(self, samples: Any, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
-        """Each view's embedding. A sample that lacks the view has a row of NaN."""
+        """Return each view's embedding. A sample that lacks the view has a row of NaN."""
 
-    def explain(self, samples: Any, embedding: np.ndarray) -> tuple[Any, dict[str, Any]] | None:
-        """Return DataFrames of the variance explained and of each view's standardised loadings, if it has columns.
+    @abstractmethod
+    def state(self) -> State:
+        """Return the saved arguments of `restore`."""
 
-        They are those of the training samples. The samples given here serve a run that did not save them.
-        """
-        return None
-
-    def portable(self, encoders: Sequence[Encoder]) -> Portable:
-        """The model for export, or an InputError that says why there is none."""
-        raise InputError("A run on this kind of data cannot be exported. Use `manyview embed`.")
-
-    def unlearned(self, inputs: list[Any]) -> dict[str, Tensor]:
-        """A plain batch's views as rows of numbers, for the baseline."""
-        return dict(zip(self.names, inputs, strict=True))
-
-    def feature_names(self) -> list[str]:
-        """Return the names of the columns that the model reads, if it reads any."""
-        return []
+    @classmethod
+    @abstractmethod
+    def restore(cls, inputs: Any, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        """Rebuild it from a saved state, which also holds that of the inputs."""

@@ -3,29 +3,15 @@
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from manyview.core.errors import InputError, examples, note
 from manyview.core.files import digest
 
-PLAIN, DIFFICULT, CROWD = range(3)
 SUMMARIES = 4
-
-
-class Boxes(NamedTuple):
-    """Of one picture, in its own pixels. Only those whose `status` is PLAIN are learned and scored."""
-
-    corners: np.ndarray  # (k, 4): xmin, ymin, xmax, ymax
-    names: np.ndarray
-    status: np.ndarray
-
-    @property
-    def sides(self) -> np.ndarray:
-        """Of squares with the same areas."""
-        return np.sqrt((self.corners[:, 2:] - self.corners[:, :2]).prod(1))
 
 
 @dataclass
@@ -41,7 +27,6 @@ class Samples:
     skipped: dict[str, str] = field(default_factory=dict, kw_only=True)
     numbered: bool = field(default=False, kw_only=True)  # whether the ids are only positions, as in an array
     is_listed: bool = field(default=False, kw_only=True)  # whether lists set `held_out`, so that even `fit` keeps to it
-    aliases: list[Sequence[str]] = field(default_factory=list, kw_only=True)  # other keys that a label file may use
     id_column: str | None = field(default=None, kw_only=True)  # as the user named it; a label file may have it too
     label_names: list[str] = field(default_factory=list, kw_only=True)  # the columns that the labels came from
     label_heading: str = field(default="", kw_only=True)  # that of the one column, if the user did not have to name it
@@ -50,7 +35,6 @@ class Samples:
     listed_ids: list[Any] = field(default_factory=list, kw_only=True)  # with the skipped ones in their places
     frame_index: Any = field(default=None, kw_only=True)  # of the frame that they came in, whose columns may be labels
     held_out: np.ndarray | None = field(default=None, kw_only=True)  # which ones the data's own split keeps for testing
-    boxes: list[Boxes | None] = field(default_factory=list, kw_only=True)  # None for a picture without annotation
 
     if TYPE_CHECKING:
 
@@ -68,8 +52,7 @@ class Samples:
 
     def fingerprint(self) -> str:
         """Differs if any id, label or value does."""
-        arrays = chain(self.arrays(), (own.corners for own in self.boxes if own))
-        sums = list(map(_checksum, arrays))
+        sums = list(map(_checksum, self.arrays()))
         return digest(self.digest(range(len(self.ids))), None if self.labels is None else self.labels.tolist(), sums)
 
     def marks(self, rows: Iterable[int]) -> list[int]:
@@ -99,6 +82,10 @@ class Samples:
         """Return matrices in which replicates lie close together, with a row for each sample of each set in turn."""
         return []
 
+    def other_ids(self) -> list[Sequence[str]]:
+        """Return any other keys, such as SMILES, by which a file of labels may name the samples."""
+        return []
+
     def view_count(self) -> int:
         """Return how many of a run's views these samples hold, where they may hold only some."""
         return 1
@@ -125,21 +112,13 @@ class Samples:
             return self
         fields = {name: getattr(self, name) for name in ("labels", "held_out", "declared_groups")}
         arrays = {name: array[rows] for name, array in fields.items() if array is not None}
-        boxes = [self.boxes[row] for row in rows] if self.boxes else []
         return replace(
-            self,
-            ids=[self.ids[row] for row in rows],
-            boxes=boxes,
-            listed_ids=[],
-            aliases=[],
-            frame_index=None,
-            **arrays,
-            **self.content(rows),
+            self, ids=[self.ids[row] for row in rows], listed_ids=[], frame_index=None, **arrays, **self.content(rows)
         )
 
     def labelled(self) -> np.ndarray:
-        if self.boxes or self.labels is None:
-            return np.array([own is not None for own in self.boxes or [None] * len(self.ids)])
+        if self.labels is None:
+            return np.zeros(len(self.ids), bool)
         return np.not_equal(self.labels, np.array(None)).reshape(len(self.ids), -1).any(1)
 
     def has_own_split(self) -> bool:
@@ -156,8 +135,6 @@ class Samples:
 
     def class_names(self) -> list[str]:
         """In the order of their numbers."""
-        if self.boxes:
-            return sorted({name for own in self.boxes if own for name in own.names})
         return [] if self.labels is None else sorted(set(self.labels.ravel()) - {None})
 
     def digest(self, rows: Iterable[int]) -> str:

@@ -7,6 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from manyview.core.errors import InputError
+
 
 class Evidence(IntEnum):
     """How strongly some data looks like a kind. The strongest wins."""
@@ -22,7 +24,8 @@ class Evidence(IntEnum):
 class Kind:
     """The `KIND` of a folder's `__init__.py`, which imports no reader, since every kind is asked about the data.
 
-    Beside it, `settings.py` defines `Settings`, `reading.py` defines `read`, and `views.py` defines `VIEWS`.
+    Beside it, `settings.py` defines `Settings`, `reading.py` defines `read`, and `inputs.py` defines `INPUTS`,
+    `READOUT` and, if a run can be exported, `portable`.
     """
 
     package: str
@@ -53,5 +56,15 @@ class Kind:
         return import_module(f"{self.package}.reading").read
 
     @property
-    def views(self) -> Any:
-        return import_module(f"{self.package}.views").VIEWS
+    def inputs(self) -> Any:
+        return import_module(f"{self.package}.inputs").INPUTS
+
+    @property
+    def readout(self) -> Any:
+        return import_module(f"{self.package}.inputs").READOUT
+
+    def portable(self, readout: Any, encoders: Any) -> Any:
+        """Return the model for export, or raise an InputError that says why there is none."""
+        if not hasattr(module := import_module(f"{self.package}.inputs"), "portable"):
+            raise InputError("A run on this kind of data cannot be exported. Use `manyview embed`.")
+        return module.portable(readout, encoders)

@@ -1,95 +1,72 @@
 """The embedding that images and clips share: each view's pooled map, side by side and centred."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d
 
-from manyview.core.contracts import Encoder, Job, Source, Views
+from manyview.core.contracts import Encoder, Inputs, Source, State
+from manyview.data._readout import Parts, SideBySide, distinct_views
 from manyview.data._resizing import central_square
 
 # Batches are sized in pixels, so that memory does not depend on the images' size.
 EMBED_PIXELS = 128 * 32 * 32
 OVERVIEW_PIXELS = 1024 * 32 * 32
-PLAIN_GRID = 16  # the baseline sees pictures averaged down to this many cells a side
 
 
-class MapViews(Views):
-    centres: dict[str, np.ndarray]  # the mean embedding at each layer
+@dataclass
+class CentredMaps(SideBySide):
+    """Features after a ReLU share a large mean, which would blunt cosine similarity."""
 
-    def shown_by(self, view: int) -> str:
-        """What a view shows without augmentation. A second one that shows the same to an encoder would add nothing."""
-        return self.names[view].rstrip("'")
+    centres: dict[str, np.ndarray] = field(default_factory=dict)  # the mean embedding at each layer
 
-    def finish(self, source: Source, encoders: Sequence[Encoder]) -> None:
-        """Centre the embedding: features after a ReLU share a large mean, which blunts cosine similarity."""
-        totals, rows = dict[str, Tensor](), 0
-        for _, inputs in self._batches(source, source.overview_index(), encoders):
-            parts = [encoder.embed_layers(view) for encoder, view in inputs.values()]
+    @classmethod
+    def fit(cls, inputs: Inputs, source: Source, encoders: Sequence[Encoder], earlier: Any = None) -> Self:
+        totals, count = dict[str, Tensor](), 0
+        for rows in source.chunks(source.overview_index()):
+            batch = source.plain(rows).inputs
+            parts = [encoders[view].embed_layers(batch[view]) for view in distinct_views(inputs, encoders)]
             for layer in parts[0]:
                 totals[layer] = totals.get(layer, 0) + torch.cat([part[layer] for part in parts], dim=1).sum(0)
-            rows += len(parts[0][layer])
-        self.centres = {layer: (total / rows).cpu().numpy() for layer, total in totals.items()}
+            count += len(batch[0])
+        return cls(inputs, centres={layer: (total / count).cpu().numpy() for layer, total in totals.items()})
 
-    def unlearned(self, inputs: list[Any]) -> dict[str, Tensor]:
-        firsts = {self.shown_by(view): view for view in reversed(range(len(inputs)))}
-        return {
-            self.names[view]: adaptive_avg_pool2d(inputs[view], PLAIN_GRID).flatten(1)
-            for view in sorted(firsts.values())
-        }
-
-    def embedding_width(self, encoders: Sequence[Encoder]) -> int:
+    def width(self, encoders: Sequence[Encoder]) -> int:
         return len(self.centres[encoders[0].layer])
 
-    def embed(self, samples: Any, encoders: Sequence[Encoder]) -> np.ndarray:
-        return self._embed(samples, encoders)[0]
+    def fuse(self, parts: Parts, encoders: Sequence[Encoder]) -> np.ndarray:
+        return super().fuse(parts, encoders) - self.centres[encoders[0].layer]
 
-    def embed_views(self, samples: Any, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
-        embedding, widths = self._embed(samples, encoders)
-        return dict(zip(widths, np.split(embedding, list(accumulate(widths.values()))[:-1], axis=1), strict=True))
+    def embed_views(self, samples: Any, encoders: Sequence[Encoder]) -> Parts:
+        parts = super().embed_views(samples, encoders)
+        ends = np.cumsum([part.shape[1] for part in parts.values()])
+        for part, centre in zip(parts.values(), np.split(self.centres[encoders[0].layer], ends[:-1]), strict=True):
+            part -= centre
+        return parts
 
-    def _embed(self, samples: Any, encoders: Sequence[Encoder]) -> tuple[np.ndarray, dict[str, int]]:
-        """The views' embeddings side by side, and their widths."""
-        source = self.source(samples, None, Job(0, encoders[0].device))
-        centre = torch.from_numpy(self.centres[encoders[0].layer])
-        embedding = torch.empty(len(source), len(centre))
-        for rows, inputs in self._batches(source, torch.arange(len(source)), encoders):
-            parts = {name: encoder.embed(view) for name, (encoder, view) in inputs.items()}
-            embedding[rows] = (
-                torch.cat(list(parts.values()), dim=1).view(len(rows), -1, len(centre)).mean(1).cpu() - centre
-            )
-        return embedding.numpy(), {name: part.shape[1] for name, part in parts.items()}
+    def state(self) -> State:
+        return {}, self.centres
+
+    @classmethod
+    def restore(cls, inputs: Inputs, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        return cls(inputs, centres=arrays)
 
     def portable_module(
         self, encoders: Sequence[Encoder], lenses: dict[int, Callable[[Tensor], Tensor]], **resizing: Any
     ) -> nn.Module:
         """The embedding of these views, each a function of the result of `central_square`, which takes `resizing`."""
-        views, centre = self.distinct(encoders), torch.from_numpy(self.centres[encoders[0].layer])
+        views, size = distinct_views(self.inputs, encoders), self.inputs.schema.size
         widths = [
-            encoders[view].embed(torch.zeros(1, self.shapes[view][0], *[self.schema.size] * 2)).shape[1]
-            for view in views
+            encoders[view].embed(torch.zeros(1, self.inputs.shapes[view][0], size, size)).shape[1] for view in views
         ]
-        parts = [part for view, part in zip(views, centre.split(widths), strict=True) if view in lenses]
-        resize = partial(central_square, size=self.schema.size, **resizing)
+        centres = torch.from_numpy(self.centres[encoders[0].layer]).split(widths)
+        parts = [part for view, part in zip(views, centres, strict=True) if view in lenses]
+        resize = partial(central_square, size=size, **resizing)
         return _Portable(resize, [encoders[view] for view in lenses], list(lenses.values()), torch.cat(parts))
-
-    def distinct(self, encoders: Sequence[Encoder]) -> list[int]:
-        firsts: dict[tuple[str, Encoder], int] = {}
-        for view, encoder in enumerate(encoders):
-            firsts.setdefault((self.shown_by(view), encoder), view)
-        return list(firsts.values())
-
-    def _batches(
-        self, source: Source, index: Tensor, encoders: Sequence[Encoder]
-    ) -> Iterator[tuple[Tensor, dict[str, tuple[Encoder, Tensor]]]]:
-        for rows in source.chunks(index):
-            inputs = source.plain(rows).inputs
-            yield rows, {self.names[view]: (encoders[view], inputs[view]) for view in self.distinct(encoders)}
 
 
 class _Portable(nn.Module):

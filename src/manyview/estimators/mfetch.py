@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.core.errors import InputError, note, unknown
+from manyview.data.tables.readout import TableReadout
 from manyview.data.tables.samples import Tables
 from manyview.data.tables.space.loadings import Loadings
-from manyview.data.tables.views import TableViews
 from manyview.estimators.trained import TrainedEstimator
 
 
@@ -63,16 +63,16 @@ class MFETCH(TrainedEstimator):
     def _named_settings(self) -> dict[str, Any]:
         return {**super()._named_settings(), "encoder.n_components": self.n_components}
 
-    def _tables(self) -> TableViews:
+    def _tables(self) -> TableReadout:
         check_is_fitted(self, "model_")
-        assert isinstance(self.model_.views, TableViews)
-        return self.model_.views
+        assert isinstance(self.model_.readout, TableReadout)
+        return self.model_.readout
 
     def _loadings(self) -> dict[str, Loadings]:
         return dict(zip(self._tables().names, self._tables().loadings, strict=True))
 
     def _by_column(self, attribute: str) -> dict[str, pd.DataFrame]:
-        columns, components = self._tables().schema.columns, self.get_feature_names_out()
+        columns, components = self._tables().inputs.schema.columns, self.get_feature_names_out()
         views = self._loadings().items()
         return {name: pd.DataFrame(getattr(view, attribute), columns[name], components) for name, view in views}
 
@@ -127,4 +127,4 @@ class MFETCH(TrainedEstimator):
             raise InputError(f"Predicting {view!r} needs at least one other view. Give one.")
         embedding = self._frame(self._embed(samples), samples)
         predicted = self._loadings()[view].predict(embedding.to_numpy())
-        return pd.DataFrame(predicted, embedding.index, self._tables().schema.columns[view])
+        return pd.DataFrame(predicted, embedding.index, self._tables().inputs.schema.columns[view])

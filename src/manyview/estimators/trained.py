@@ -82,7 +82,7 @@ class TrainedEstimator(MultiViewEstimator):
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
-        self.view_names_ = model.views.names
+        self.view_names_ = model.inputs.names
         self.n_iter_ = model.history.steps
         self.history_ = pd.DataFrame(model.history.log)
         self._n_features_out = model.width

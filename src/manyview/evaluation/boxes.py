@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from manyview.core.boxes import CROWD, DIFFICULT, Boxes
 from manyview.core.errors import InputError, optional
-from manyview.core.samples import CROWD, DIFFICULT, Boxes
 
 CORNERS = ["xmin", "ymin", "xmax", "ymax"]
 

@@ -11,6 +11,7 @@ import torch
 
 from manyview.core.errors import InputError, optional
 from manyview.core.threads import ignoring
+from manyview.data import kind_named
 from manyview.runs.model import Model
 
 OPSET = 20
@@ -18,7 +19,9 @@ LARGEST_FILE = 2**31 - 2**20  # protobuf's limit
 
 
 def write_onnx(model: Model, path: Path) -> str:
-    portable = model.views.portable([encoder.cpu() for encoder in copy.deepcopy(model.encoders)])
+    portable = kind_named(model.recipe.kind).portable(
+        model.readout, [encoder.cpu() for encoder in copy.deepcopy(model.encoders)]
+    )
     onnx = optional("onnx", "onnx", "Exporting ONNX")
     optional("onnxscript", "onnx", "Exporting ONNX")
     axes = {0: torch.export.Dim("samples")}

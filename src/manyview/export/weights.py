@@ -10,7 +10,7 @@ from manyview.runs.model import Model
 
 
 def write_weights(model: Model, path: Path, view: str | None) -> str:
-    names = model.views.names
+    names = model.inputs.names
     if (view := view or names[0]) not in names:
         raise unknown("view", view, names)
     encoder = model.encoders[names.index(view)]

@@ -7,6 +7,7 @@ from numbers import Real
 
 from manyview.core.errors import InputError, note
 from manyview.core.processes import agreed
+from manyview.data import kind_named
 from manyview.nn.training.loop import seconds_per_step
 from manyview.runs.building import Setup
 from manyview.runs.recipe import Recipe
@@ -41,7 +42,7 @@ def steps_within(setup: Setup, recipe: Recipe, deadline: float) -> int:
             trial = setup.trainer(recipe.changed({"training.steps": steps}).grown(count))
             paces[stage] = seconds_per_step(trial, TIMING_SHARE * (deadline - time.perf_counter()))
         # Building again and finishing also repeat some of what preparing has cost.
-        left = deadline - time.perf_counter() - setup.seconds - setup.views.finishing_seconds
+        left = deadline - time.perf_counter() - setup.seconds - kind_named(recipe.kind).readout.seconds_to_fit(count)
         return agreed(int((1 - SAFETY_SHARE) * left / paces[stage]) - FINISHING_STEPS)
 
     # Bisect for the last stage that can be reached. A larger model is no faster, which rules out some unseen.

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from manyview.core.contracts import UNLABELLED, Batch, Encoder, Features, Job, Layout, Shape, Source, Views
+from manyview.core.contracts import UNLABELLED, Batch, Encoder, Features, Inputs, Job, Layout, Shape, Source
 from manyview.core.errors import InputError, is_out_of_memory
 from manyview.core.hardware import exact_convolutions
 from manyview.core.randomness import seeded
@@ -32,15 +32,15 @@ class Setup:
     def trainer(self, recipe: Recipe) -> Trainer:
         started = time.perf_counter()
         if recipe.data != self.data_settings:
-            kind = kind_named(recipe.kind).views
+            kind = kind_named(recipe.kind).inputs
             if self.start is None:
-                self.views, self.source = kind.fit(self.samples, recipe.data, self.job)
+                self.inputs, self.source = kind.fit(self.samples, recipe.data, self.job)
             else:
-                self.views = kind.adopt(self.start.views, self.samples)
-                self.source = self.views.source(self.samples, recipe.data, self.job)
+                self.inputs = kind.adopt(self.start.inputs, self.samples)
+                self.source = self.inputs.source(self.samples, recipe.data, self.job)
             self.overview, self.data_settings = self.source.overview(), recipe.data
         trainer = build_trainer(
-            recipe, self.views, self.source, self.overview, self.job.seed, self.classes, self.start, self.rows
+            recipe, self.inputs, self.source, self.overview, self.job.seed, self.classes, self.start, self.rows
         )
         self.seconds = max(self.seconds, time.perf_counter() - started)
         return trainer
@@ -56,7 +56,7 @@ def _classes(samples: Samples, device: torch.device, asked: bool) -> torch.Tenso
 
 def build_trainer(
     recipe: Recipe,
-    views: Views,
+    inputs: Inputs,
     source: Source,
     overview: Batch,
     seed: int,
@@ -70,29 +70,29 @@ def build_trainer(
         Schedule(recipe.training, len(source) if rows is None else len(rows), seed, rows),
     )
     with seeded(seed, device), torch.no_grad(), exact_convolutions(device), weights_must_fit(device):
-        encoders = [encoder.to(device).eval() for encoder in recipe.build_encoders(views.shapes)]
+        encoders = [encoder.to(device).eval() for encoder in recipe.build_encoders(inputs.shapes)]
         if start is None:
             type(encoders[0]).start(encoders, overview)
         else:
             nn.ModuleList(encoders).load_state_dict(nn.ModuleList(start.encoders).state_dict())
         example = source.batch(torch.arange(2) if rows is None else rows[:2], torch.Generator().manual_seed(seed))
         with steps_must_fit(schedule, len(example.index), device):
-            layout = replace(layout_of(encoders, views, example, source), classes=classes)
+            layout = replace(layout_of(encoders, inputs, example, source), classes=classes)
         terms = {name: term.to(device) for name, term in recipe.build_terms(layout).items()}
     return Trainer([encoder.train() for encoder in encoders], terms, source, schedule)
 
 
-def layout_of(encoders: list[Encoder], views: Views, example: Batch, source: Source) -> Layout:
-    outputs = list(map(_try_out, encoders, example.inputs, views.shapes))
-    inputs = [
+def layout_of(encoders: list[Encoder], inputs: Inputs, example: Batch, source: Source) -> Layout:
+    outputs = list(map(_try_out, encoders, example.inputs, inputs.shapes))
+    shapes = [
         tuple(view.shape[1:]) if torch.is_tensor(view) else own
-        for view, own in zip(example.inputs, views.shapes, strict=True)
+        for view, own in zip(example.inputs, inputs.shapes, strict=True)
     ]
     ragged = [number for number, view in enumerate(example.inputs) if not torch.is_tensor(view)]
     low = [tuple(features.low.shape[1:]) for features in outputs]
     stages = [[tuple(maps.shape[1:]) for maps in features.stages] for features in outputs]
-    width, strides = outputs[0].high.shape[1], encoders[0].strides(inputs[0])
-    return Layout(len(source), inputs, low, width, source.paired, stages=stages, strides=strides, ragged=ragged)
+    width, strides = outputs[0].high.shape[1], encoders[0].strides(shapes[0])
+    return Layout(len(source), shapes, low, width, source.paired, stages=stages, strides=strides, ragged=ragged)
 
 
 def _try_out(encoder: Encoder, inputs: Any, shape: Shape) -> Features:

@@ -15,6 +15,7 @@ from manyview.core.hardware import choose_device, exact_convolutions
 from manyview.core.layers import batch_norms
 from manyview.core.processes import check_same, team
 from manyview.core.samples import Samples
+from manyview.data import kind_named
 from manyview.nn.training.loop import Callback, train
 from manyview.runs.budget import steps_within
 from manyview.runs.building import Setup
@@ -68,9 +69,13 @@ def fit(
         history = train(trainer, setup.classes, verbose, callback, keeper)
         with torch.no_grad(), exact_convolutions(job.device):
             _settle_batch_norm(trainer.encoders, setup.overview, trained=history.steps > 0)
-            setup.views.finish(setup.source, trainer.encoders)
+            readout = kind_named(recipe.kind).readout.fit(
+                setup.inputs, setup.source, trainer.encoders, start and start.readout
+            )
         state = trainer.state_dict() | _rosters(samples, recipe, start)
-        model = Model(recipe, setup.views, trainer.encoders, seed, history, state, trained_on, dict(interface or {}))
+        model = Model(
+            recipe, setup.inputs, trainer.encoders, readout, seed, history, state, trained_on, dict(interface or {})
+        )
         if claim:
             claim.finish(model)
     return model

@@ -27,7 +27,7 @@ def read_labelled(
     group: str | None = None,
 ) -> tuple[Samples, Samples | None]:
     """Read the samples and any test samples as the run reads data, with their labels and declared groups."""
-    _refuse_by_name(columns, model.views.feature_names())
+    _refuse_by_name(columns, model.feature_names)
     settings = {**settings, **group_settings(group, model.recipe.data)}
     samples = note_skipped(model.read(data, settings))
     held_out = note_skipped(model.read(test, settings)) if test else None
@@ -121,7 +121,7 @@ def attach_labels(
     apart = group if isinstance(group, str) else None
     for part in filter(None, (samples, test)):
         found = [
-            labels_from_file(file, part.listed_ids or part.ids, column, part.aliases, apart, part.id_column)
+            labels_from_file(file, part.listed_ids or part.ids, column, part.other_ids(), apart, part.id_column)
             for column in columns or [""]
         ]
         part.label(found[0].to_numpy() if len(found) == 1 else np.stack(found, axis=1), columns)

@@ -1,4 +1,4 @@
-"""The one model class: a recipe, its fitted views, and an encoder for each."""
+"""The one model class: a recipe, its fitted inputs, an encoder for each view, and a readout."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from manyview import data
-from manyview.core.contracts import Encoder, Views
+from manyview.core.contracts import Encoder, Inputs, Readout, State
 from manyview.core.files import digest
 from manyview.core.hardware import exact_convolutions
 from manyview.core.memory import require_memory
@@ -30,8 +30,9 @@ EMBEDDED_AT_ONCE = 4096
 @dataclass
 class Model:
     recipe: Recipe
-    views: Views
+    inputs: Inputs
     encoders: list[Encoder]
+    readout: Readout
     seed: int
     history: History
     training_state: dict[str, torch.Tensor] = field(default_factory=dict)
@@ -40,11 +41,21 @@ class Model:
 
     @property
     def width(self) -> int:
-        return self.views.embedding_width(self.encoders)
+        return self.readout.width(self.encoders)
 
     @property
     def comparable(self) -> bool:
-        return self.views.comparable
+        return self.readout.comparable
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The names of the columns that the model reads, if it reads any."""
+        return getattr(self.inputs.schema, "feature_names", [])
+
+    def views_state(self) -> State:
+        """Return what a run folder keeps of the inputs and the readout."""
+        before, after = self.inputs.state(), self.readout.state()
+        return before[0] | after[0], before[1] | after[1]
 
     def digest(self) -> str:
         """Differs between models that embed differently. It starts with the digest of format 1, the encoders' own."""
@@ -54,7 +65,7 @@ class Model:
     @cached_property
     def views_digest(self) -> str:
         """Of what decides the embedding beside the weights: the fitted preprocessing, and the encoders' settings."""
-        description, arrays = self.views.state()
+        description, arrays = self.views_state()
         settings = {key: value for key, value in self.recipe.table()["encoder"].items() if key != "layer"}
         numbers = checksum({name: torch.from_numpy(array) for name, array in arrays.items()})
         return digest(json.dumps([description, settings]), numbers)[:VIEWS_DIGEST_LENGTH]
@@ -87,7 +98,7 @@ class Model:
         """Read new data in the way that the training data was read, but for these settings."""
         recipe = self.recipe.changed(settings) if settings else self.recipe
         with featurising_on(str(self.encoders[0].device)):
-            return data.read(recipe.kind, source, recipe.data, self.views.schema)
+            return data.read(recipe.kind, source, recipe.data, self.inputs.schema)
 
     @torch.no_grad()
     def embed(self, samples: Samples) -> np.ndarray:
@@ -95,14 +106,14 @@ class Model:
             4 * len(samples.ids) * self.width, "The embedding", "Use `manyview embed`, which writes it in parts."
         )
         with exact_convolutions(self.encoders[0].device):
-            return self.views.embed(samples, self.encoders)
+            return self.readout.embed(samples, self.encoders)
 
     def embed_in_parts(self, samples: Samples) -> Iterator[np.ndarray]:
         """The embedding's rows in order. Under torchrun, each process computes its share of them."""
         count = len(samples.ids)
         if team.is_joined:
             check_same((self.digest(), samples.digest(range(count))), "runs or samples")
-        samples = self.views.checked(samples)
+        samples = self.inputs.checked(samples)
         size = min(EMBEDDED_AT_ONCE, -(-count // team.size))
         parts = np.split(np.arange(count), range(size, count, size))
         return dealt(parts, lambda own: (self.embed(samples.take(rows)) for rows in own))
@@ -110,7 +121,7 @@ class Model:
     @torch.no_grad()
     def embed_views(self, samples: Samples) -> dict[str, np.ndarray]:
         with exact_convolutions(self.encoders[0].device):
-            return self.views.embed_views(samples, self.encoders)
+            return self.readout.embed_views(samples, self.encoders)
 
 
 def under(prefix: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:

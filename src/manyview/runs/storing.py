@@ -52,7 +52,7 @@ def recipe_of(record: Mapping[str, Any]) -> Recipe:
 
 def save(model: Model, folder: Path, overwrite: bool = False, request: Mapping[str, Any] | None = None) -> None:
     check_free(folder, overwrite)
-    description, arrays = model.views.state()
+    description, arrays = model.views_state()
     libraries = {name: version(name) for name in ("torch", "numpy", "scipy", "pandas", "pillow")}
     config = {
         **record_of(model.recipe, model.seed, request),
@@ -94,13 +94,15 @@ def load(folder: Path, device: str = "auto", layer: str | None = None) -> Model:
                 raise InputError(f"{folder}: its {recipe.encoder_kind} encoder has no layers to choose. Name none.")
             recipe = recipe.changed({"encoder.layer": layer})
         arrays = {name: tensor.numpy() for name, tensor in under("views.", weights).items()}
-        views = kind_named(recipe.kind).views.restore(config["views"], arrays)
+        kind = kind_named(recipe.kind)
+        inputs = kind.inputs.restore(config["views"], arrays)
+        readout = kind.readout.restore(inputs, config["views"], arrays)
         with seeded(0):
-            encoders = recipe.build_encoders(views.shapes)
+            encoders = recipe.build_encoders(inputs.shapes)
         nn.ModuleList(encoders).to(target).eval().load_state_dict(under("encoders.", weights))
         history = History(config["steps"], config["converged"], log)
         model = Model(
-            recipe, views, encoders, config["seed"], history, state, config["trained_on"], config["interface"]
+            recipe, inputs, encoders, readout, config["seed"], history, state, config["trained_on"], config["interface"]
         )
         if config["format_version"] > 1:  # as saved, so that new settings in a later version do not change it
             model.views_digest = config["digest"][-VIEWS_DIGEST_LENGTH:]

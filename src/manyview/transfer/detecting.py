@@ -26,7 +26,7 @@ def found(term: Any, source: Any, index: Tensor, batch: Batch, features: list[Fe
         yield from ((row, number, score, *box) for box, number, score in boxes if (box[2:] > box[:2]).all())
 
 
-def judged(predicted: pd.DataFrame, samples: Samples, rows: np.ndarray) -> tuple[pd.Series, dict[str, float]]:
+def judged(predicted: pd.DataFrame, samples: Any, rows: np.ndarray) -> tuple[pd.Series, dict[str, float]]:
     """A picture's class is that of its best box."""
     boxes = {samples.ids[row]: samples.boxes[row] for row in rows}
     return predicted.groupby("id").label.first().reindex(boxes).fillna(""), mean_average_precision(predicted, boxes)

@@ -53,7 +53,7 @@ def recipe_for(start: Model, task: str, settings: Mapping[str, Any]) -> Recipe:
 
 
 def read_for(start: Model, recipe: Recipe, source: Any) -> Samples:
-    schema = start.views.schema if recipe.kind == start.recipe.kind else None
+    schema = start.inputs.schema if recipe.kind == start.recipe.kind else None
     with featurising_on(str(start.encoders[0].device)):
         return note_skipped(data.read(recipe.kind, source, recipe.data, schema))
 
@@ -73,10 +73,10 @@ def finetune(
         raise no_labels("The samples", samples)
     if sentence := drop_coded_labels(samples):
         note(sentence)
-    refuse_label_among_features(samples, start.views.feature_names(), are_amounts=False)
+    refuse_label_among_features(samples, start.feature_names, are_amounts=False)
     task, job = TASKS[recipe.method], Job(seed, choose_device(device))
-    views = data.kind_named(recipe.kind).views
-    found = task.term_settings(samples, lambda: views.adopt(start.views, samples).source(samples, recipe.data, job))
+    inputs = data.kind_named(recipe.kind).inputs
+    found = task.term_settings(samples, lambda: inputs.adopt(start.inputs, samples).source(samples, recipe.data, job))
     found["classes"] = samples.class_names()
     recipe = recipe.changed({f"terms.{task.TERM}.{key}": value for key, value in found.items()})
     return fitting.fit(

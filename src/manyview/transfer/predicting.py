@@ -31,9 +31,9 @@ def require_task(model: Model) -> str:
 def predict(model: Model, samples: Samples, rows: np.ndarray | None = None) -> pd.DataFrame:
     """`id`, `label` and `score`: a row for each sample, or for each box with its corners in the picture's pixels."""
     task, device = TASKS[require_task(model)], model.encoders[0].device
-    source = model.views.source(samples, model.recipe.data, Job(model.seed, device))
+    source = model.inputs.source(samples, model.recipe.data, Job(model.seed, device))
     with seeded(0):
-        layout = layout_of(model.encoders, model.views, source.plain(torch.arange(1)), source)
+        layout = layout_of(model.encoders, model.inputs, source.plain(torch.arange(1)), source)
         term = model.recipe.build_terms(layout)[task.TERM].to(device).eval()
     term.load_state_dict(model.term_state(task.TERM))
     ids, names, records = list(samples.ids), classes_of(model), []

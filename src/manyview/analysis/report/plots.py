@@ -176,6 +176,6 @@ def loadings(analysis: Analysis, components: int = 3, columns: int = 6) -> Figur
 
 
 def _explained(analysis: Analysis) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
-    if (explained := analysis.model.views.explain(analysis.samples, analysis.embedding)) is None:
+    if not hasattr(readout := analysis.model.readout, "explain"):
         raise InputError("Only a run on tables has loadings and variance explained.")
-    return explained
+    return readout.explain(analysis.samples, analysis.embedding)

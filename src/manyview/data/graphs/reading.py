@@ -42,6 +42,10 @@ class Graphs(Samples):
     smiles: list[str] = field(default_factory=list)
     codings: tuple[Coding, Coding] | None = None  # where the categories are known beforehand
     parents: list[str] = field(default_factory=list)  # each molecule without its counter-ions, solvents and charges
+    aliases: list[Sequence[str]] = field(default_factory=list)
+
+    def other_ids(self) -> list[Sequence[str]]:
+        return self.aliases
 
     def arrays(self) -> Iterable[np.ndarray]:
         return [
@@ -66,7 +70,7 @@ class Graphs(Samples):
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         arrays = {"fingerprints": self.fingerprints[rows], "descriptors": self.descriptors[rows]}
         texts = {name: [getattr(self, name)[row] for row in rows] for name in ("smiles", "parents") if self.smiles}
-        return {"packed": self.packed.select(torch.as_tensor(rows)), **texts, **arrays}
+        return {"packed": self.packed.select(torch.as_tensor(rows)), "aliases": [], **texts, **arrays}
 
     def meeting(self, schema: Schema) -> "Graphs":
         """With any fingerprints and descriptors that they were read without."""

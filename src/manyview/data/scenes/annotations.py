@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
+from manyview.core.boxes import CROWD, DIFFICULT, PLAIN
 from manyview.core.errors import InputError, examples, note, reading
-from manyview.core.samples import CROWD, DIFFICULT, PLAIN
 from manyview.io.folders import ending, folder_split, walk
 
 Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax, from 0 at the top left corner of the picture

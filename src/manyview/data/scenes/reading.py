@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from manyview.core.boxes import PLAIN, Boxes
 from manyview.core.errors import InputError, examples, note
-from manyview.core.samples import PLAIN, Boxes, Samples
+from manyview.core.samples import Samples
 from manyview.data.images.pixels import decode_all
 from manyview.data.images.storage import blocks, rows_of
 from manyview.data.scenes.annotations import Annotation, find_annotations
@@ -36,15 +38,22 @@ class Scenes(Samples):
     canvas: Canvas
     pixels: np.ndarray
     sizes: np.ndarray  # (n, 2): each picture's own width and height
+    boxes: list[Boxes | None]  # None for a picture without annotation
 
     def arrays(self) -> Iterable[np.ndarray]:
-        return blocks(self.pixels)
+        return chain(blocks(self.pixels), (own.corners for own in self.boxes if own))
+
+    def labelled(self) -> np.ndarray:
+        return np.array([own is not None for own in self.boxes])
+
+    def class_names(self) -> list[str]:
+        return sorted({name for own in self.boxes if own for name in own.names})
 
     def identity(self, row: int) -> bytes:
         return self.pixels[row].tobytes()
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
-        return {"pixels": rows_of(self.pixels, rows), "sizes": self.sizes[rows]}
+        return {"pixels": rows_of(self.pixels, rows), "sizes": self.sizes[rows], "boxes": [self.boxes[n] for n in rows]}
 
     def picture(self, row: int) -> Image.Image:
         return Image.fromarray(self.pixels[row].transpose(1, 2, 0))

@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from manyview.core.contracts import Encoder
+from manyview.core.contracts import Encoder, Portable
+from manyview.core.errors import examples
+from manyview.data.tables.readout import TableReadout
 from manyview.data.tables.space.extremes import Screen
 from manyview.data.tables.space.reduction import Reduction
 
@@ -84,3 +86,21 @@ class PortableTables(nn.Module):
 
     def forward(self, tables: list[Tensor]) -> Tensor:
         return torch.stack([view(rows) for view, rows in zip(self.views, tables, strict=True)]).sum(0)
+
+
+def portable(readout: TableReadout, encoders: Sequence[Encoder]) -> Portable:
+    """Return the model for export, from each view's raw columns to the embedding."""
+    schema, before = readout.inputs.schema, readout.before
+    parts = zip(map(readout.inputs.screens.get, readout.names), before.reductions, before.mixing, encoders, strict=True)
+    inputs = {name: torch.ones(2, width) for name, width in schema.widths.items()}
+    usage = (
+        "Each view is an input of its name: float32 rows, with the columns in the order that the file's metadata "
+        "lists, and NaN for a gap. A sample that lacks a whole view gets NaN."
+    )
+    if schema.plans:
+        usage += (
+            f" ONNX cannot hold how {examples(schema.plans)} become numbers, so their inputs are those "
+            "numbers: features, counts or indicators, with the names that the metadata lists."
+        )
+    module = PortableTables([PortableView(*part, readout.rotation) for part in parts])
+    return Portable(module, inputs, usage, facts={"columns": schema.columns})

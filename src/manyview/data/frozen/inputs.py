@@ -1,6 +1,5 @@
 """A backbone's features as the encoder's input, which passes them on until it is fine-tuned."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -8,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.core.contracts import Batch, Encoder, Job, Shape, Source, Views
+from manyview.core.contracts import Batch, Inputs, Job, Shape, Source, State
+from manyview.data._readout import SideBySide
 from manyview.data.tables.samples import Tables
 from manyview.io.tables.schema import Schema
 
@@ -31,10 +31,9 @@ class FeatureRows(Source):
 
 
 @dataclass
-class BackboneViews(Views):
+class BackboneInputs(Inputs):
     """It learns nothing from the samples, so it keeps only how they were read."""
 
-    comparable = True
     schema: Schema
 
     def __post_init__(self) -> None:
@@ -49,23 +48,14 @@ class BackboneViews(Views):
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        return cls(Schema(**description))
+        return cls(Schema(**{key: value for key, value in description.items() if key != "width"}))
 
-    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def state(self) -> State:
         return asdict(self.schema), {}
 
     @property
     def shapes(self) -> list[Shape]:
         return [(width,) for width in self.schema.widths.values()]
-
-    def embedding_width(self, encoders: Sequence[Encoder]) -> int:
-        return self.shapes[0][0]
-
-    def embed(self, samples: Tables, encoders: Sequence[Encoder]) -> np.ndarray:
-        return encoders[0].embed(_features(samples).to(encoders[0].device)).cpu().numpy()
-
-    def embed_views(self, samples: Tables, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
-        return {self.names[0]: self.embed(samples, encoders)}
 
 
 def _features(samples: Tables) -> Tensor:
@@ -74,4 +64,10 @@ def _features(samples: Tables) -> Tensor:
     return torch.from_numpy(np.nan_to_num(table.values[samples.rows[name]]))
 
 
-VIEWS = BackboneViews
+class BackboneReadout(SideBySide):
+    """The one view's features, as they are."""
+
+    comparable = True
+
+
+INPUTS, READOUT = BackboneInputs, BackboneReadout

@@ -1,21 +1,21 @@
 """Scenes as an image run's encoders see them, with boxes that follow each crop."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, Views, primed
+from manyview.core.boxes import PLAIN
+from manyview.core.contracts import Batch, Encoder, Inputs, Job, Portable, Shape, Source, State, primed
 from manyview.core.errors import InputError
-from manyview.core.samples import PLAIN
-from manyview.data._maps import OVERVIEW_PIXELS, MapViews
+from manyview.data._maps import OVERVIEW_PIXELS, CentredMaps
 from manyview.data.images.augment import Windows, jitter_colours
+from manyview.data.images.inputs import ImageInputs
 from manyview.data.images.lenses import Lens, as_floats
 from manyview.data.images.storage import rows_of
-from manyview.data.images.views import ImageViews
 from manyview.data.scenes import NOT_FITTED
 from manyview.data.scenes.reading import Canvas, Scenes
 from manyview.data.scenes.settings import Settings
@@ -24,11 +24,10 @@ LEAST_VISIBLE = 0.25  # of a box, for it to stay in a crop
 
 
 @dataclass
-class SceneViews(MapViews):
+class SceneInputs(Inputs):
     schema: Canvas
     lenses: list[Lens]
     crop_size: int  # that the encoders were built for
-    centres: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.names = primed([lens.name for lens in self.lenses])
@@ -38,10 +37,10 @@ class SceneViews(MapViews):
         raise InputError(NOT_FITTED)
 
     @classmethod
-    def adopt(cls, views: Views, samples: Scenes) -> Self:
-        if not isinstance(views, ImageViews | SceneViews) or views.lenses[0].bands:
+    def adopt(cls, earlier: Inputs, samples: Scenes) -> Self:
+        if not isinstance(earlier, ImageInputs | SceneInputs) or earlier.lenses[0].bands:
             raise InputError("Detection starts from a run on ordinary pictures. Fit one on the folder of pictures.")
-        return cls(samples.canvas, views.lenses, views.crop_size)
+        return cls(samples.canvas, earlier.lenses, earlier.crop_size)
 
     def source(self, samples: Scenes, settings: Settings | None, job: Job) -> Source:
         return SceneSource(self.lenses, samples, settings or Settings(), job)
@@ -49,14 +48,15 @@ class SceneViews(MapViews):
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         lenses = [Lens(**lens) for lens in description["lenses"]]
-        return cls(Canvas(**description["schema"]), lenses, description["crop_size"], arrays)
+        return cls(Canvas(**description["schema"]), lenses, description["crop_size"])
 
-    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def state(self) -> State:
         lenses = list(map(asdict, self.lenses))
-        return {"schema": asdict(self.schema), "lenses": lenses, "crop_size": self.crop_size}, self.centres
+        return {"schema": asdict(self.schema), "lenses": lenses, "crop_size": self.crop_size}, {}
 
-    def portable(self, encoders: Sequence[Encoder]) -> Portable:
-        raise InputError("A detector cannot be exported. Export the run that it started from.")
+    @property
+    def contents(self) -> list[str]:
+        return [lens.name for lens in self.lenses]
 
     @property
     def shapes(self) -> list[Shape]:
@@ -111,4 +111,9 @@ class SceneSource(Source):
         )
 
 
-VIEWS = SceneViews
+def portable(readout: CentredMaps, encoders: Sequence[Encoder]) -> Portable:
+    """Raise InputError, which says why there is no model to export."""
+    raise InputError("A detector cannot be exported. Export the run that it started from.")
+
+
+INPUTS, READOUT = SceneInputs, CentredMaps

@@ -3,7 +3,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from manyview.core.contracts import Batch, Job, Source, Views
+from manyview.core.contracts import Batch, Inputs, Job, Source
+from manyview.data._readout import SideBySide
 
 
 @dataclass
@@ -22,7 +23,7 @@ class Rows(Source):
 
 
 @dataclass
-class SoundViews(Views):
+class SoundInputs(Inputs):
     names = ("loudness", "spectrum")
     schema: int
 
@@ -44,15 +45,5 @@ class SoundViews(Views):
     def shapes(self):
         return [(self.schema,)] * 2
 
-    def embedding_width(self, encoders):
-        return 2 * encoders[0].settings.n_components
 
-    def embed(self, samples, encoders):
-        return np.hstack(list(self.embed_views(samples, encoders).values()))
-
-    def embed_views(self, samples, encoders):
-        inputs = torch.from_numpy(samples.values).to(encoders[0].device).unbind(1)
-        return {name: encoders[view].embed(inputs[view]).cpu().numpy() for view, name in enumerate(self.names)}
-
-
-VIEWS = SoundViews
+INPUTS, READOUT = SoundInputs, SideBySide

@@ -1,16 +1,16 @@
 """Clips as the encoders see them: one moment of each in training, and all of them after."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, primed
+from manyview.core.contracts import Batch, Encoder, Inputs, Job, Portable, Shape, Source, State, primed
 from manyview.core.errors import InputError
-from manyview.data._maps import EMBED_PIXELS, OVERVIEW_PIXELS, MapViews
+from manyview.data._maps import EMBED_PIXELS, OVERVIEW_PIXELS, CentredMaps
 from manyview.data.images.augment import Windows, jitter_colours
 from manyview.data.images.colour import COLOUR_VIEWS
 from manyview.data.images.lenses import as_floats
@@ -22,11 +22,10 @@ KEPT_BYTES = 2**28  # of clips in memory; the rest are read from the cache for e
 
 
 @dataclass
-class VideoViews(MapViews):
+class VideoInputs(Inputs):
     schema: Sampling
     shown: list[str]
     crop_size: int
-    centres: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.names = primed(self.shown)
@@ -42,10 +41,10 @@ class VideoViews(MapViews):
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        return cls(Sampling(**description["schema"]), description["shown"], description["crop_size"], arrays)
+        return cls(Sampling(**description["schema"]), description["shown"], description["crop_size"])
 
-    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return {"schema": asdict(self.schema), "shown": self.shown, "crop_size": self.crop_size}, self.centres
+    def state(self) -> State:
+        return {"schema": asdict(self.schema), "shown": self.shown, "crop_size": self.crop_size}, {}
 
     @property
     def shapes(self) -> list[Shape]:
@@ -53,20 +52,9 @@ class VideoViews(MapViews):
             (2 * self.schema.fields if name == "flow" else 3, self.crop_size, self.crop_size) for name in self.shown
         ]
 
-    def portable(self, encoders: Sequence[Encoder]) -> Portable:
-        name = next((name for name in self.shown if name != "flow"), None)
-        if name is None:
-            raise InputError("This run sees only optical flow, which comes from OpenCV and cannot be exported.")
-        example = torch.zeros(2, self.schema.moments, self.schema.size + 1, self.schema.size + 2, 3, dtype=torch.uint8)
-        usage = (
-            f"`frames` is (clips, {self.schema.moments}, height, width, 3) uint8 RGB, at even steps through each clip. "
-            f"The output is the view {name} alone: flow comes from OpenCV, which ONNX cannot hold."
-        )
-        lenses = {self.shown.index(name): lambda frames: show(name, as_floats(frames))}
-        return Portable(self.portable_module(encoders, lenses, by_area=True), {"frames": example}, usage, resizes=True)
-
-    def shown_by(self, view: int) -> str:
-        return "flow" if self.shown[view] == "flow" else "frame"
+    @property
+    def contents(self) -> list[str]:
+        return ["flow" if name == "flow" else "frame" for name in self.shown]
 
 
 def cut_flow(flow: Tensor, windows: Windows, side: int) -> Tensor:
@@ -81,7 +69,7 @@ def show(name: str, values: Tensor) -> Tensor:
 
 
 class Moments(Source):
-    def __init__(self, views: VideoViews, clips: Clips, settings: Settings, job: Job) -> None:
+    def __init__(self, views: VideoInputs, clips: Clips, settings: Settings, job: Job) -> None:
         self.views, self.clips, self.settings, self.job = views, clips, settings, job
         self.kept: dict[int, np.ndarray] = {}
         self.side = round(views.schema.size * settings.crop)
@@ -127,4 +115,21 @@ class Moments(Source):
         return Batch(inputs, index.repeat_interleave(self.views.schema.moments).to(self.job.device))
 
 
-VIEWS = VideoViews
+def portable(readout: CentredMaps, encoders: Sequence[Encoder]) -> Portable:
+    """Return the model for export, from frames to the embedding."""
+    inputs: VideoInputs = readout.inputs
+    name = next((name for name in inputs.shown if name != "flow"), None)
+    if name is None:
+        raise InputError("This run sees only optical flow, which comes from OpenCV and cannot be exported.")
+    example = torch.zeros(
+        2, inputs.schema.moments, inputs.schema.size + 1, inputs.schema.size + 2, 3, dtype=torch.uint8
+    )
+    usage = (
+        f"`frames` is (clips, {inputs.schema.moments}, height, width, 3) uint8 RGB, at even steps through each clip. "
+        f"The output is the view {name} alone: flow comes from OpenCV, which ONNX cannot hold."
+    )
+    lenses = {inputs.shown.index(name): lambda frames: show(name, as_floats(frames))}
+    return Portable(readout.portable_module(encoders, lenses, by_area=True), {"frames": example}, usage, resizes=True)
+
+
+INPUTS, READOUT = VideoInputs, CentredMaps

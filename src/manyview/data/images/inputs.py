@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from manyview.core.contracts import Batch, Encoder, Job, Portable, Shape, Source, primed
+from manyview.core.contracts import Batch, Encoder, Inputs, Job, Portable, Shape, Source, State, primed
 from manyview.core.errors import note
 from manyview.core.memory import free_memory
-from manyview.data._maps import EMBED_PIXELS, OVERVIEW_PIXELS, MapViews
+from manyview.data._maps import EMBED_PIXELS, OVERVIEW_PIXELS, CentredMaps
+from manyview.data._readout import distinct_views
 from manyview.data.images.lenses import Lens, as_floats, choose_lenses
 from manyview.data.images.reading import Images, Schema
 from manyview.data.images.settings import Settings
@@ -21,12 +22,11 @@ GPU_SHARE = 0.25  # of its free memory, that a set may take to stay there
 
 
 @dataclass
-class ImageViews(MapViews):
+class ImageInputs(Inputs):
     schema: Schema
     lenses: list[Lens]
     crop_size: int
     exposure: int = 1  # brightens 16-bit sets that use only their lower bits
-    centres: dict[str, np.ndarray] = field(default_factory=dict)
     levels: list[int] = field(default_factory=list)  # each channel's largest possible value, if they hold integers
 
     def __post_init__(self) -> None:
@@ -56,37 +56,27 @@ class ImageViews(MapViews):
     def restore(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         lenses = [Lens(**lens) for lens in description["lenses"]]
         schema, levels = Schema(**description["schema"]), description.get("levels", [])
-        return cls(schema, lenses, description["crop_size"], description["exposure"], arrays, levels)
+        return cls(schema, lenses, description["crop_size"], description["exposure"], levels)
 
-    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def state(self) -> State:
         lenses = list(map(asdict, self.lenses))
         description = {"schema": asdict(self.schema), "lenses": lenses, "levels": self.levels}
-        return {**description, "crop_size": self.crop_size, "exposure": self.exposure}, self.centres
+        return {**description, "crop_size": self.crop_size, "exposure": self.exposure}, {}
 
     @property
     def shapes(self) -> list[Shape]:
         return [(lens.channels, self.crop_size, self.crop_size) for lens in self.lenses]
 
-    def portable(self, encoders: Sequence[Encoder]) -> Portable:
-        size, channels, has_bands = self.schema.size, self.schema.channels, bool(self.lenses[0].bands)
-        dtype = torch.float32 if has_bands or self.exposure > 1 else torch.uint8
-        values = (
-            "uint8" if dtype == torch.uint8 else "float32, with integer pixels divided by their type's largest value"
-        )
-        usage = f"`images` is (n, height, width, {channels}), upright, as {values}."
-        lenses = {
-            view: lambda pixels, v=view: self.lenses[v].show(self.expose(pixels)) for view in self.distinct(encoders)
-        }
-        example = torch.zeros(2, size + 1, size + 2, channels, dtype=dtype)
-        module = self.portable_module(encoders, dict(lenses), levels=self.levels if dtype == torch.float32 else ())
-        return Portable(module, {"images": example}, usage, resizes=True)
+    @property
+    def contents(self) -> list[str]:
+        return [lens.name for lens in self.lenses]
 
     def expose(self, pixels: Tensor) -> Tensor:
         return as_floats(pixels) if self.exposure == 1 else as_floats(pixels) * self.exposure
 
 
 class Crops(Source):
-    def __init__(self, views: ImageViews, pixels: np.ndarray, settings: Settings, job: Job) -> None:
+    def __init__(self, views: ImageInputs, pixels: np.ndarray, settings: Settings, job: Job) -> None:
         self.views, self.settings, self.job = views, settings, job
         self.pixels, self.dtype = pixels, getattr(torch, pixels.dtype.name)
         self.replayable = job.device.type == "cuda" and pixels.nbytes <= GPU_SHARE * free_memory(job.device)
@@ -133,4 +123,20 @@ class Crops(Source):
         return Batch([lens.show(images) for lens in self.views.lenses], index.to(self.job.device))
 
 
-VIEWS = ImageViews
+def portable(readout: CentredMaps, encoders: Sequence[Encoder]) -> Portable:
+    """Return the model for export, from raw pixels to the embedding."""
+    inputs: ImageInputs = readout.inputs
+    size, channels, has_bands = inputs.schema.size, inputs.schema.channels, bool(inputs.lenses[0].bands)
+    dtype = torch.float32 if has_bands or inputs.exposure > 1 else torch.uint8
+    values = "uint8" if dtype == torch.uint8 else "float32, with integer pixels divided by their type's largest value"
+    usage = f"`images` is (n, height, width, {channels}), upright, as {values}."
+    lenses = {
+        view: lambda pixels, v=view: inputs.lenses[v].show(inputs.expose(pixels))
+        for view in distinct_views(inputs, encoders)
+    }
+    example = torch.zeros(2, size + 1, size + 2, channels, dtype=dtype)
+    module = readout.portable_module(encoders, dict(lenses), levels=inputs.levels if dtype == torch.float32 else ())
+    return Portable(module, {"images": example}, usage, resizes=True)
+
+
+INPUTS, READOUT = ImageInputs, CentredMaps

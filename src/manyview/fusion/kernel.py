@@ -13,7 +13,7 @@ FLOAT = np.float32
 
 
 @dataclass
-class Fusion:
+class KernelFusion:
     """A Gaussian kernel on the dense views, plus a linear one on those and on the counts."""
 
     mean: np.ndarray
