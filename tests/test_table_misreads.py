@@ -12,7 +12,7 @@ import scipy.io
 from scipy import sparse
 
 from made import assert_same_embedding, make_views
-from manyview import MFETCH, PCA, InputError, InputWarning, data
+from manyview import MFETCH, PCA, InputError, InputWarning, data, fit
 from manyview.data.tables.settings import Settings
 from manyview.io.tables.table import as_labels
 from manyview.runs.labels import with_labels
@@ -97,7 +97,8 @@ def test_groups_of_one_matrix_keep_their_rows():
     with pytest.raises(InputError, match="'index' looks like ids"):
         MFETCH(2, views=groups, epochs=0).fit(frame)
     found = MFETCH(2, views=groups, epochs=0, settings={"keep": ["index"]}).fit_transform(frame)
-    assert_same_embedding(found, MFETCH(2, epochs=0).fit_transform([frame[own].to_numpy() for own in groups.values()]))
+    expected = fit(frame, views=groups, epochs=0, settings={"n_components": 2}).transform(frame)
+    assert_same_embedding(found, expected)
 
 
 def test_ids_and_labels_amid_a_wide_table(given):

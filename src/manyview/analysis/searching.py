@@ -33,7 +33,11 @@ class Index:
     lone_view: str | None = None  # for a query that is one photo, text or molecule: the view that takes it
 
     def rows_of(self, query: Any) -> np.ndarray:
-        """None, unless the query is one of the ids."""
+        """None, unless the query is one of the ids, or names no file and is another spelling of one."""
+        if isinstance(query, str | int) and str(query) not in self.ids and not os.path.exists(str(query)):  # noqa: PTH110
+            from manyview.io.tables.id_spelling import spelt_as_in  # late, as it imports SciPy
+
+            query = spelt_as_in(self.ids.tolist(), str(query))
         return np.flatnonzero(self.ids == str(query) if isinstance(query, str | int) else [])[:1]
 
 

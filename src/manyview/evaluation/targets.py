@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples
+from manyview.io.tables.vocabulary import NINES
 
 Task = Literal["classify", "regress"]
 MOST_NUMBERED_CLASSES = 10  # where the numbers are not whole, or do not count up
@@ -59,12 +60,12 @@ def are_measurements(labels: np.ndarray) -> bool:
 def are_missing_codes(labels: np.ndarray) -> np.ndarray:
     """Return which labels are codes such as -999 or 9999, further from a task's other numbers than those are wide."""
     numbers = _parsed(labels)[0].reshape(len(labels), -1)
-    is_nines = np.isin(np.abs(numbers), [10.0**digits - 1 for digits in range(2, 8)])
-    others = np.where(is_nines, np.nan, numbers)
+    is_nines = np.isin(numbers, NINES)
+    # 99 is often the number of a class such as "other", so it is neither a code nor a measure of the others' range.
+    others = np.where(is_nines | (numbers == 99), np.nan, numbers)
     least, most = np.fmin.reduce(others), np.fmax.reduce(others)
     is_far = (numbers < least - 2 * (most - least)) | (numbers > most + 2 * (most - least))
-    # 99 is often the number of a class such as "other", so it stays.
-    return (is_nines & is_far & (most > least) & (numbers != 99)).reshape(labels.shape)
+    return (is_nines & is_far & (most > least)).reshape(labels.shape)
 
 
 def _count_up(numbers: np.ndarray) -> bool:

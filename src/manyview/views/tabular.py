@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Self
@@ -13,7 +14,8 @@ from manyview.core.errors import InputError, InputWarning, examples, note
 from manyview.core.memory import require_memory
 from manyview.core.threads import ignoring
 from manyview.io.tables.columns import as_numbers
-from manyview.io.tables.table import Content, Matrix, Table, as_labels
+from manyview.io.tables.table import Content, Matrix, Table, as_labels, dense_frame, names
+from manyview.io.tables.vocabulary import MISSING
 from manyview.views.featuriser import ColumnType, Featuriser, as_view, texts_of
 
 MOST_LEVELS = 500  # of a category; rarer ones count as unseen
@@ -26,6 +28,11 @@ ISO = "ISO8601"
 TIME_OF_DAY = r"(?i),? \d\d?:\d\d(:\d\d)?( ?[AP]M)?$"
 DATE_PARTS = ("day", "season (cosine)", "season (sine)")
 YEAR = 365.2425
+CAPITALS = re.compile(r"[A-Z]{2,5}")  # a code such as EU or APAC
+NA_NOTES = {
+    True: "taken as a level, as for North America. If it means a missing value, empty those cells.",
+    False: "taken as a missing value. If it is a level, spell it out.",
+}
 
 
 class Tabular(Featuriser, tag=True):
@@ -51,7 +58,10 @@ class Tabular(Featuriser, tag=True):
         self = cls(columns, types, {}, {}, Content.MIXED_UNITS)
         for position, (name, kind) in enumerate(zip(columns, types, strict=True)):
             if kind == "category":
-                counts = pd.Series(_spelt_alike(texts_of(table, position))).value_counts()
+                cells = names(table.column(position)).tolist()
+                if "NA" in cells:
+                    note(f"{table.origin}: in column {name!r}, NA is {NA_NOTES[is_na_a_level(cells)]}")
+                counts = pd.Series(_spelt_alike(cells, is_na_a_level(cells))).value_counts()
                 self.levels[name] = sorted(counts.index[:MOST_LEVELS])
             elif kind == "date":
                 self.date_formats[name] = _only_format(texts_of(table, position), f"{table.origin}: column {name!r}")
@@ -60,33 +70,32 @@ class Tabular(Featuriser, tag=True):
         elif set(types) == {"counts"}:
             self.content = Content.COUNTS
         elif set(types) == {"number"}:
-            is_mixed = len(columns) <= MOST_MIXED_COLUMNS and _are_unlike_units(self.transform(table)[0].values)
-            self.content = Content.MIXED_UNITS if is_mixed else Content.MEASUREMENTS
+            self.content = units_of(table.shape[1], lambda: self.transform(table)[0].values)
         elif "counts" in types:
             raise InputError(f"{table.origin}: only some of its columns are counts. Give those a view of their own.")
         return self
 
     def transform(self, table: Table) -> list[Table]:
-        parts, names, drifting = [], list[str](), list[int]()
+        parts, headings, drifting = [], list[str](), list[int]()
         for position, (name, kind) in enumerate(zip(self.columns, self.types, strict=True)):
             if kind == "category":
                 parts.append(self._indicators(table, position))
-                names += [f"{name}={level}" for level in self.levels[name]]
+                headings += [f"{name}={level}" for level in self.levels[name]]
             elif kind == "date":
                 parts.append(self._days(table, position))
-                drifting += range(len(names), len(names) + len(DATE_PARTS))
-                names += [f"{name}: {part}" for part in DATE_PARTS]
+                drifting += range(len(headings), len(headings) + len(DATE_PARTS))
+                headings += [f"{name}: {part}" for part in DATE_PARTS]
             else:
                 parts.append(_numbers(table, position))
-                names.append(name)
+                headings.append(name)
         values = np.column_stack(parts)
-        view = as_view(table, values, names, self.content, np.isnan(values).all(1))
+        view = as_view(table, values, headings, self.content, np.isnan(values).all(1))
         return [replace(view, drifting=tuple(drifting))]
 
     def _indicators(self, table: Table, position: int) -> np.ndarray:
-        name, texts = self.columns[position], texts_of(table, position)
+        name, texts = self.columns[position], names(table.column(position))
         levels = self.levels[name]
-        known, given = np.split(_spelt_alike([*levels, *texts]), [len(levels)])
+        known, given = np.split(_spelt_alike([*levels, *texts], "NA" in levels), [len(levels)])
         require_memory(8 * len(texts) * len(levels), f"{table.origin}: column {name!r}", "Use fewer rows or levels.")
         numbers = pd.Series(given).map({level: number for number, level in enumerate(known)}).fillna(-1)
         indicators = np.eye(len(levels) + 1, len(levels), dtype=np.float32)[numbers.to_numpy(int)]  # -1 gives zeros
@@ -109,11 +118,24 @@ class Tabular(Featuriser, tag=True):
         return np.column_stack([days, np.cos(2 * np.pi * days / YEAR), np.sin(2 * np.pi * days / YEAR)])
 
 
-def _are_unlike_units(values: Matrix) -> bool:
-    """Return whether the spreads of columns of numbers are too far apart for one unit."""
+def units_of(width: int, numbers: Callable[[], Matrix]) -> Content:
+    """Return whether named columns of numbers are in like units, or have spreads too far apart for that.
+
+    Args:
+        width: How many columns there are.
+        numbers: Returns their values, which a wide view need not work out.
+    """
+    if width > MOST_MIXED_COLUMNS:
+        return Content.MEASUREMENTS
     with np.errstate(all="ignore"):  # an infinite value is refused later, by its place
-        spreads = pd.DataFrame(values, copy=False).std().loc[lambda own: own > 0]
-    return bool(spreads.max() > UNLIKE_UNITS * spreads.min())
+        spreads = dense_frame(numbers()).std().loc[lambda own: own > 0]
+    return Content.MIXED_UNITS if spreads.max() > UNLIKE_UNITS * spreads.min() else Content.MEASUREMENTS
+
+
+def is_na_a_level(cells: Iterable[str]) -> bool:
+    """Return whether a category has NA as a level: among codes like it, or if missing values are written as nothing."""
+    levels = set(cells)
+    return "NA" in levels and ("" in levels or all(map(CAPITALS.fullmatch, levels.difference(MISSING))))
 
 
 def looks_like_date(text: str) -> bool:
@@ -145,10 +167,12 @@ def _only_format(texts: list[str], where: str) -> str:
     return best
 
 
-def _spelt_alike(texts: list[str]) -> np.ndarray:
+def _spelt_alike(texts: list[str], keeps_na: bool) -> np.ndarray:
     """Return one spelling for each level, and None for a missing value, by the rule for the names of classes."""
     with ignoring(InputWarning):
-        return as_labels([unicodedata.normalize("NFKC", text).removesuffix(".") or text for text in texts])
+        levels = as_labels([unicodedata.normalize("NFKC", text).removesuffix(".") or text for text in texts])
+    levels[[keeps_na and text == "NA" for text in texts]] = "NA"
+    return levels
 
 
 def _numbers(table: Table, position: int) -> np.ndarray:

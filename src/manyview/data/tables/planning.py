@@ -13,20 +13,20 @@ from manyview.data.tables.settings import Settings
 from manyview.io.endings import IMAGE_ENDINGS, VIDEO_ENDINGS
 from manyview.io.folders import ending
 from manyview.io.tables.columns import as_numbers
+from manyview.io.tables.id_columns import WIDE
 from manyview.io.tables.layout import is_value
-from manyview.io.tables.table import Table
+from manyview.io.tables.table import Table, names
 from manyview.io.tables.vocabulary import LABEL_COLUMN
 from manyview.views.featuriser import TABULAR, ColumnType, Featuriser, RawView, texts_of
 from manyview.views.images.featuriser import Pictures
 from manyview.views.molecules.featuriser import Molecules
-from manyview.views.tabular import Tabular, looks_like_date
+from manyview.views.tabular import Tabular, is_na_a_level, looks_like_date
 from manyview.views.text import Text
 from manyview.views.video.featuriser import Clips
 
 GUESSED_FROM = 2000  # cells of a column, at even steps
 DECORATED_NUMBER = re.compile(r"[^\w\s]{0,2} ?\d[\d.,' ]*([^\w\s]{0,2}| [^\d\s]{1,4})")  # such as $12.99, 45% or 12 kg
 FILE_TYPES: dict[ColumnType, frozenset[str]] = {"image": IMAGE_ENDINGS, "video": VIDEO_ENDINGS}
-MOST_CLINICAL_COLUMNS = 200  # of a whole table that may hold categories
 FEW_LEVELS = 20  # a column with no more is a category, if they repeat at all
 SHORT = 3  # words, on average, in the levels of a category that has more
 
@@ -99,14 +99,15 @@ def _types(table: Table, settings: Settings) -> list[ColumnType] | None:
             (stated and stated[position]) or guess_type(texts_of(table, position)) for position in range(table.shape[1])
         ]
     # In a whole table, words are taken only as categories, as a clinical table has. Others are more likely a mistake.
-    if not isinstance(table.values, pd.DataFrame) or table.shape[1] > MOST_CLINICAL_COLUMNS:
+    if not isinstance(table.values, pd.DataFrame) or table.shape[1] > WIDE:
         return None
     types: list[ColumnType] = ["number"] * table.shape[1]
     for position, dtype in enumerate(table.values.dtypes):
         if dtype.kind not in "biufc" and (kind := guess_type(texts := texts_of(table, position))) != "number":
             name, levels = table.columns[position], set(texts) - {""}
             is_label = LABEL_COLUMN.fullmatch(name) and name not in settings.keep
-            if kind != "category" or is_label or len(levels) < 2 or any(map(is_value, levels)):
+            varies = len(levels) + is_na_a_level(names(table.column(position))) > 1
+            if kind != "category" or is_label or not varies or any(map(is_value, levels)):
                 as_numbers(table.take_columns(np.array([position])))  # so that the error names this column
                 return None
             types[position] = kind

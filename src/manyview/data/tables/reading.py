@@ -1,6 +1,7 @@
 """Tables, folders and groups of columns in any form, as views of one list of samples."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,10 @@ from manyview.io.tables.orientation import orient, orient_like
 from manyview.io.tables.row_names import name_rows
 from manyview.io.tables.schema import Schema
 from manyview.io.tables.sources import open_tables
-from manyview.io.tables.table import Table, as_labels
+from manyview.io.tables.table import POSITION, Table, as_labels
 from manyview.views.featuriser import Featuriser, RawView
 from manyview.views.images.featuriser import paths_in
+from manyview.views.tabular import units_of
 
 
 def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int = 2) -> Tables:
@@ -59,7 +61,7 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
         for table in tables
     ]
     if fitted:
-        tables = [orient_like(t, fitted.columns[t.name], fitted.widths[t.name], settings.samples_in) for t in tables]
+        tables = [orient_like(table, fitted, settings.samples_in) for table in tables]
     else:
         tables = orient(tables, settings.samples_in, None if file_labels is None else len(file_labels))
         _check_reserved([*tables, *as_they_lie], reserved)
@@ -69,9 +71,10 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     if labels is None and not settings.label_column:
         labels = _labels(tables, rows, mixed.FOLDER_LABELS, None)
     groups = _labels(tables, rows, group, None) if group else None
-    if group and not fitted:  # a fitted run picks its own columns, and this may be one of them
-        reserved.append(group)
-    tables = [table.without([n for name in reserved for n in table.find(name)]) for table in tables]
+    # A fitted run picks its own columns. If the labels or the groups are among them, it still needs them.
+    used = set(map(str.casefold, features))
+    aside = [name for name in (settings.label_column, group) if name and name.casefold() not in used]
+    tables = [table.without([n for name in (*settings.drop, *aside) for n in table.find(name)]) for table in tables]
     if fitted:
         tables = [match_columns(t, fitted.columns[t.name], fitted.widths[t.name]) for t in tables]
     else:
@@ -88,6 +91,7 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     samples.numbered = all(table.rows is None for table in tables)
     if groups is not None:
         samples.declared_groups = groups[ids.get_indexer(samples.ids)]
+    samples.label_heading = settings.label_column or ""
     samples.any_scale = settings.any_scale
     samples.unused = [name for name in given if name not in samples.tables]
     return samples
@@ -123,6 +127,9 @@ def _matrices(table: Table, featuriser: Featuriser | None, settings: Settings, i
     matrices = featuriser.transform(table) if featuriser else [as_numbers(table)]
     if is_new and not isinstance(table, RawView):  # columns that the user has named are features, whatever their names
         refuse_labels(matrices[0], settings.keep)
+        if not featuriser and table.rows is not None and table.rows.name == POSITION:
+            # A frame's columns that an estimator has cut out get the units that they would get from a file.
+            return [replace(matrices[0], content=units_of(table.shape[1], lambda: matrices[0].values))]
     return matrices
 
 
@@ -138,6 +145,7 @@ def _schema_fields(
         "plans": {view: planning.saved(plan) for view, plan in featurisers.items() if plan},
         "cut_views": {view: columns for view, columns in cut.items() if view not in folders},
         "folder_views": folders,
+        "turned": [table.name for table in tables if table.is_turned],
         "parts": {part.name: own[0].name for own in made for part in own[1:]},
     }
 

@@ -15,7 +15,7 @@ import pandas as pd
 from manyview.core.errors import InputError, examples, note, reading
 from manyview.io.opening import HEAD_LINES, open_text
 from manyview.io.tables import layout as layouts
-from manyview.io.tables.id_columns import telling_positions
+from manyview.io.tables.id_columns import WIDE, telling_positions
 from manyview.io.tables.limits import MOST_COLUMNS, check_size
 from manyview.io.tables.table import Table, names
 from manyview.io.tables.vocabulary import ID_COLUMN, MISSING
@@ -120,8 +120,17 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
     frame = read_wide(body, layout, textual, parse) if is_wide and is_plain else None
     if frame is None:
         frame = parse(body(), usecols=range(layout.width), **text_options(range(layout.width), textual))
+    if header and layout.width <= WIDE and (worded := _may_be_categories(frame, header, textual)):
+        frame[worded] = parse(body(), usecols=worded, **text_options(worded, worded))
     columns = names(header) if header else None
     return _without_margins(Table(name, origin, frame, None, columns, True, decimal, separator=layout.separator))
+
+
+def _may_be_categories(frame: pd.DataFrame, header: list[str], textual: set[int]) -> list[int]:
+    """Return the columns that have missing values and no numbers. They are read again as text, as NA may be a level."""
+    gaps = frame.isna()
+    doubtful = gaps.all() | (gaps.any() & frame.dtypes.map(lambda dtype: dtype.kind == "O"))
+    return [position for position in frame.columns[doubtful] if header[position] and position not in textual]
 
 
 def _codes(layout: layouts.Layout) -> list[int]:

@@ -12,7 +12,7 @@ from manyview.io.tables.vocabulary import ID_COLUMN, LABEL_COLUMN, MISSING, UNNA
 
 FEWEST_TELLING_ROWS = 10  # fewer numbers may well be distinct, or in order, by chance
 EDGE = 3  # in a wide table, a column of ids or labels is mostly among this many at either end
-WIDE = 200
+WIDE = 200  # columns; a table with more is an assay, and holds no categories
 
 
 def find_ids(table: Table, tables: list[Table], id_column: str | None, reserved: set[str]) -> list[int]:

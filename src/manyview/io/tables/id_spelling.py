@@ -89,6 +89,11 @@ def common_spelling(*lists: pd.Index) -> Spelling:
     return best._replace(obstacle=obstacle)
 
 
+def spelt_as_in(ids: Sequence[str], id_: str) -> str:
+    """Return an id as the list spells it, if a rule pairs it with just one of those, and otherwise as it is."""
+    return common_spelling(pd.Index(ids), pd.Index([id_], name="id")).ids[1][0]
+
+
 def without_ending(id_: str) -> str:
     """Return an id without its ending, if it is the name of an image, a clip or a molecule's file."""
     stem, dot, ending = id_.rpartition(".")

@@ -5,6 +5,7 @@ import pandas as pd
 from manyview.core.errors import InputError, note
 from manyview.io.tables.id_columns import are_ids
 from manyview.io.tables.id_spelling import common_spelling
+from manyview.io.tables.schema import Schema
 from manyview.io.tables.table import Table, names
 from manyview.io.tables.vocabulary import MADE_UP_NAME
 
@@ -34,16 +35,19 @@ def orient(tables: list[Table], samples_in: str, label_count: int | None) -> lis
     return tables
 
 
-def orient_like(table: Table, columns: list[str] | None, width: int, samples_in: str) -> Table:
-    """Turn a file if told to, or else if that is how it has the columns of a fitted view."""
+def orient_like(table: Table, fitted: Schema, samples_in: str) -> Table:
+    """Turn a file if told to, or else if that is how it has a fitted view's columns, or else as at `fit`."""
     if not table.may_turn:
         return table
+    columns, width = fitted.columns[table.name], fitted.widths[table.name]
     told = table.turned() if samples_in == "columns" else table
     if _has_columns(told, columns):
         return told
     other = table if samples_in == "columns" else table.turned()
     has_names = _has_columns(other, columns)
-    by_size = told.shape[1] != width == other.shape[1] and (columns is None or other.columns is None)
+    # A square table fits both ways.
+    must_turn = told.shape[1] != width or (samples_in == "auto" and table.name in fitted.turned)
+    by_size = must_turn and width == other.shape[1] and (columns is None or other.columns is None)
     if not (has_names or by_size):
         return told
     if samples_in != "auto":
@@ -53,7 +57,7 @@ def orient_like(table: Table, columns: list[str] | None, width: int, samples_in:
             f"--samples-in {'rows' if samples_in == 'columns' else 'columns'}."
         )
     if not has_names:
-        note(f"Reading samples from the columns of {table.origin}, as only its rows match the view {table.name!r}.")
+        note(f"Reading samples from the columns of {table.origin}, as its rows match the view {table.name!r}.")
     return other
 
 

@@ -13,6 +13,7 @@ class Schema:
     plans: dict[str, dict[str, Any]] = field(default_factory=dict)  # each saved featuriser, by the view that it takes
     cut_views: dict[str, list[str]] = field(default_factory=dict)  # those that are groups of one table's columns
     folder_views: list[str] = field(default_factory=list)
+    turned: list[str] = field(default_factory=list)  # the views whose files had the samples in their columns
     parts: dict[str, str] = field(default_factory=dict)  # for a featuriser's further matrices, the view that each is of
 
     @property

@@ -39,6 +39,7 @@ class Table:
     decimal: str = "."
     absent: np.ndarray | None = None  # samples that the file marks as lacking this view
     annotations: pd.DataFrame | None = None  # further columns about the samples, which may hold labels
+    is_turned: bool = False  # whether its samples were the columns of its file
     is_named: bool = True  # false if its name only gives its position in a list
     is_part: bool = False  # whether it is one of several views in a file or MuData
     content: Content = Content.MEASUREMENTS
@@ -58,7 +59,7 @@ class Table:
             else [n for n, name in enumerate(self.columns) if ANNOTATION_COLUMN.fullmatch(name)]
         )
         kept = self.without(described)
-        return replace(kept, values=kept.values.T, rows=kept.columns, columns=kept.rows)
+        return replace(kept, values=kept.values.T, rows=kept.columns, columns=kept.rows, is_turned=not self.is_turned)
 
     def with_values(self, values: Any) -> Self:
         """Return the table with other values in the same columns."""

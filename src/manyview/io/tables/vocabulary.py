@@ -3,6 +3,8 @@
 import re
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "-nan", "<NA>", "#N/A", "NULL", "null")
+# The numbers that stand for a missing value, if they lie far from all the others.
+NINES = (-99.0, -999.9, -999.25, *(sign * (10.0**digits - 1) for digits in range(3, 8) for sign in (1, -1)))
 
 _SAMPLE = "sample|patient|subject|participant|donor|specimen|individual|barcode|cell|mouse"
 SAMPLE_COLUMN = re.compile(rf"({_SAMPLE})s?([ _.-]?(id|name|no|number|code))?", re.IGNORECASE)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from manyview.data.tables.space.centred import row_blocks, sampled_rows
+from manyview.io.tables import vocabulary
 from manyview.io.tables.table import Matrix
 
 FEWEST_SAMPLES = 10  # with fewer, nothing can be called extreme
@@ -21,7 +22,7 @@ CODE_SPANS = 2.0  # how far beyond its columns' spans a code typically lies, at 
 # A real tail thins out. It ends where this share of the values further out are also this many times as far out.
 FLAT_SHARE, FLAT_FACTOR = 0.6, 5.0
 OUTLYING_SHARE = 0.25  # a row is an outlier if more than this share of its cells lie beyond the fences
-NINES = np.array([-99.0, -999.9, -999.25, *(sign * (10.0**digits - 1) for digits in range(3, 8) for sign in (1, -1))])
+NINES = np.array(vocabulary.NINES)
 # Surveys also use these, which are common enough as real values to need more evidence.
 SURVEY_CODES = np.array([-7.0, -8, -9, -77, -88, 77, 88, 97, 98, 99, 777, 888, 998, 7777, 8888, 9998, -1000])
 CUSTOMARY = np.r_[NINES, SURVEY_CODES]
