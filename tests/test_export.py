@@ -11,6 +11,7 @@ import pytest
 import torch
 from PIL import Image
 
+from keep_runs import KEPT
 from made import assert_same_embedding, make_pictures, make_views, moving_frames, picture_array, write_clip
 from manyview import MFETCH, CoCoNet, load
 
@@ -46,6 +47,12 @@ def test_onnx_of_images_equals_embed_at_any_batch_size_and_image_size(cli, model
             assert least_cosine(found, model.transform(file)) > 0.999, (size, file)
     assert str(Path.home()).encode() not in Path("m.onnx").read_bytes()
     assert "timm" in cli("export", "run", "--out", "m.safetensors", code=2).err
+
+
+def test_onnx_of_a_format_1_run_cuts_the_central_square_as_embed_does(tmp_path):
+    (model := load(KEPT / "format-1/runs/images")).export(tmp_path / "m.onnx")
+    wide = picture_array(3, 48)[:, :20]
+    assert least_cosine(run_onnx(tmp_path / "m.onnx", images=wide), model.transform(wide)) > 0.999
 
 
 @pytest.mark.parametrize(("dtype", "divisor"), [(np.float32, 1), (np.uint8, 255), (np.uint16, 65535)])

@@ -243,3 +243,28 @@ def test_an_unusable_profile_is_named_and_ignored(tmp_path, profile):
     Image.fromarray(RGB).save(tmp_path / "a.png", icc_profile=profile)
     with pytest.warns(InputWarning, match=r"colour profile.*a\.png"):
         assert_shows(tmp_path / "a.png", RGB)
+
+
+def wide_pair(dtype=np.uint8, channels=3):
+    """Two wide images that differ only near the left side."""
+    pair = np.random.default_rng(0).integers(100, 140, (1, 18, 48, channels)).repeat(2, axis=0)
+    pair[1, :, :6] = 255
+    return pair.astype(dtype)
+
+
+@pytest.mark.parametrize(("dtype", "channels"), [(np.uint8, 3), (np.uint16, 3), (np.float32, 6)])
+@pytest.mark.parametrize("axes", [(0, 1, 2, 3), (0, 2, 1, 3)], ids=["wide", "tall"])
+def test_the_whole_image_is_seen_whatever_its_shape(dtype, channels, axes):
+    pixels = read(wide_pair(dtype, channels).transpose(axes)).pixels
+    near_side = pixels[1, :, :, 0] if axes[1] == 1 else pixels[1, :, 0]
+    np.testing.assert_allclose(near_side, 255, atol=0.01)
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_saved_run_sees_as_much_of_an_image_as_it_was_fitted_on(tmp_path, whole):
+    CoCoNet(epochs=0, settings={"channels": [4, 4], "whole": whole}).fit(wide_pair(), out=tmp_path / "run")
+    assert np.allclose(*load(tmp_path / "run").transform(wide_pair()), atol=1e-5) != whole
+
+
+def test_a_run_of_format_1_still_sees_the_central_square():
+    np.testing.assert_allclose(*load(KEPT / "format-1/runs/images").transform(wide_pair()), atol=1e-5)

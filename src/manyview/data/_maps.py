@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from manyview.core.contracts import Encoder, Inputs, Source, State
 from manyview.data._readout import Parts, SideBySide, distinct_views
-from manyview.data._resizing import central_square
+from manyview.data._resizing import to_square
 
 # Batches are sized in pixels, so that memory does not depend on the images' size.
 EMBED_PIXELS = 128 * 32 * 32
@@ -58,14 +58,14 @@ class CentredMaps(SideBySide):
     def portable_module(
         self, encoders: Sequence[Encoder], lenses: dict[int, Callable[[Tensor], Tensor]], **resizing: Any
     ) -> nn.Module:
-        """The embedding of these views, each a function of the result of `central_square`, which takes `resizing`."""
+        """The embedding of these views, each a function of the result of `to_square`, which takes `resizing`."""
         views, size = distinct_views(self.inputs, encoders), self.inputs.schema.size
         widths = [
             encoders[view].embed(torch.zeros(1, self.inputs.shapes[view][0], size, size)).shape[1] for view in views
         ]
         centres = torch.from_numpy(self.centres[encoders[0].layer]).split(widths)
         parts = [part for view, part in zip(views, centres, strict=True) if view in lenses]
-        resize = partial(central_square, size=size, **resizing)
+        resize = partial(to_square, size=size, **resizing)
         return _Portable(resize, [encoders[view] for view in lenses], list(lenses.values()), torch.cat(parts))
 
 

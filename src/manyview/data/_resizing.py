@@ -1,4 +1,4 @@
-"""The readers' central crop and resize as tensor operations, so that an exported model takes any size."""
+"""The readers' resizing as tensor operations, so that an exported model takes any size."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,10 @@ from torch import Tensor
 WEIGHT_UNIT = 2**22
 
 
-def central_square(pixels: Tensor, size: int, by_area: bool = False, levels: Sequence[int] = ()) -> Tensor:
-    """Crop and resize (n, channels, height, width) to `size` pixels a side, in the same type.
+def to_square(
+    pixels: Tensor, size: int, by_area: bool = False, levels: Sequence[int] = (), whole: bool = False
+) -> Tensor:
+    """Resize (n, channels, height, width) to `size` pixels a side, in the same type.
 
     ONNX's own Resize cannot crop at a fraction of a pixel, nor let its filter reach beyond the crop, as the readers do.
 
@@ -19,13 +21,14 @@ def central_square(pixels: Tensor, size: int, by_area: bool = False, levels: Seq
         size: The side of the result.
         by_area: Resize as the video reader does with OpenCV, and not by Pillow's bilinear filter.
         levels: For floats that stand for integers, what each channel was divided by. They are rounded as those are.
+        whole: Squeeze the whole image into the square. Otherwise it is cut to its central square.
     """
     # The sides are counted within the graph, so that they stay variables in it.
     rows, columns = (torch.ones(length).cumsum(0).double() for length in pixels.shape[2:])
     scale = torch.tensor(levels or [1], dtype=torch.float32)[:, None, None]
     side, values = torch.minimum(rows[-1], columns[-1]), (pixels * scale).double()
     for ends in (columns, rows):
-        weights = (_area if by_area else _bilinear)(ends - 0.5, ends[-1], side, size)
+        weights = (_area if by_area else _bilinear)(ends - 0.5, ends[-1], ends[-1] if whole else side, size)
         weights = (weights / weights.sum(0) * WEIGHT_UNIT + 0.5).floor() / WEIGHT_UNIT
         values = (values @ weights).transpose(2, 3)
         # Pillow rounds after each axis, and OpenCV only at the end.

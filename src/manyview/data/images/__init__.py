@@ -20,4 +20,5 @@ KIND = Kind(
     evidence=lambda paths: Evidence.FORM if holds_pictures(paths) else Evidence.NONE,
     evidence_in_memory=lambda data: Evidence.FALLBACK,
     after_reading=(*Augmentation.__struct_fields__, "views"),
+    format_1={"data.whole": False},
 )

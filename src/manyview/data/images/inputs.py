@@ -135,7 +135,8 @@ def portable(readout: CentredMaps, encoders: Sequence[Encoder]) -> Portable:
         for view in distinct_views(inputs, encoders)
     }
     example = torch.zeros(2, size + 1, size + 2, channels, dtype=dtype)
-    module = readout.portable_module(encoders, dict(lenses), levels=inputs.levels if dtype == torch.float32 else ())
+    levels = inputs.levels if dtype == torch.float32 else ()
+    module = readout.portable_module(encoders, dict(lenses), levels=levels, whole=inputs.schema.whole)
     return Portable(module, {"images": example}, usage, resizes=True)
 
 

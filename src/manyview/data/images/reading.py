@@ -2,9 +2,10 @@
 
 import os
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +37,11 @@ class Images(Samples):
     pixels: np.ndarray
     folders: list[str] = field(default_factory=list)
     is_bands: bool = False
+    whole: bool = True  # whether each is a whole image, and not its central square
 
     @property
     def schema(self) -> "Schema":
-        return Schema(self.pixels.shape[2], self.pixels.shape[1], self.folders, self.is_bands)
+        return Schema(self.pixels.shape[2], self.pixels.shape[1], self.folders, self.is_bands, self.whole)
 
     def arrays(self) -> Iterable[np.ndarray]:
         return blocks(self.pixels)
@@ -93,6 +95,7 @@ class Schema:
     channels: int
     folders: list[str]
     is_bands: bool | None = None  # None in runs of format 1, which took any three channels for RGB
+    whole: bool = False  # a run that does not record this was fitted on central squares
 
 
 @dataclass
@@ -113,15 +116,17 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
     size = schema.size if schema else max(settings.min_size, _typical_size(first, settings.max_size))
 
     format_1 = schema is not None and schema.is_bands is None
+    whole = schema.whole if schema else settings.whole
+    decode_square = partial(decode, size=size, format_1=format_1, whole=whole)
 
     def decode_sample(number: int) -> Decoded:
         if not listing.folders:
             item = _picture(first[number])
             # An array cannot say that its three channels are a stack's planes, so the model does.
             as_bands = settings.bands or (schema and schema.is_bands and hasattr(item, "shape"))
-            return decode(item, size, bool(as_bands), format_1)
+            return decode_square(item, as_bands=bool(as_bands))
         parts, _, remarks = zip(
-            *(_decode_parallel(files[number], size, format_1) for files in listing.sequences), strict=True
+            *(_decode_parallel(files[number], decode_square) for files in listing.sequences), strict=True
         )
         joined = np.concatenate([convert(part, np.result_type(*parts)) for part in parts], axis=2)
         return Decoded(joined, True, max(remarks))
@@ -143,16 +148,23 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
         )
     labels = np.array(listing.labels, object) if any(listing.labels) else None
     images = Images(
-        listing.ids, pixels, listing.folders, is_bands, labels=labels, skipped=listing.skipped, numbered=not from_files
+        listing.ids,
+        pixels,
+        listing.folders,
+        is_bands,
+        whole,
+        labels=labels,
+        skipped=listing.skipped,
+        numbered=not from_files,
     )
     images.held_out = folder_split(listing.ids) if from_files else None
     return images.without(failures)
 
 
-def _decode_parallel(file: str, size: int, format_1: bool) -> Decoded:
+def _decode_parallel(file: str, decode_square: Callable[[str], Decoded]) -> Decoded:
     """A failure names the file, since the sample's id is only that of the first folder's."""
     try:
-        picture = decode(file, size, format_1=format_1)
+        picture = decode_square(file)
     except InputError:
         raise
     except Exception as error:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,14 +33,15 @@ class Decoded(NamedTuple):
     remark: str = ""
 
 
-def decode(item: Any, size: int, as_bands: bool = False, format_1: bool = False) -> Decoded:
-    """The central square of an image, resized.
+def decode(item: Any, size: int, as_bands: bool = False, format_1: bool = False, whole: bool = False) -> Decoded:
+    """Return an image resized to a square.
 
     Args:
         item: A file's path, a Pillow image or an array.
         size: The square's side in pixels.
         as_bands: Take every channel as a band, even one that would be transparency.
         format_1: Read TIFF stacks and resize as the runs of format 1 were fitted on them.
+        whole: Squeeze the whole image into the square. Otherwise it is cut to its central square.
 
     Returns:
         RGB as uint8 or uint16, or bands of any numbers.
@@ -49,11 +51,12 @@ def decode(item: Any, size: int, as_bands: bool = False, format_1: bool = False)
         ValueError: The image cannot be used. Decoders raise other errors too on damaged files.
     """
     pixels, is_bands, remark = _load(item, size, as_bands, format_1, exact=not format_1)
+    resize = partial(_square, size=size, exact=not format_1, whole=whole)
     if isinstance(pixels, Image.Image):
-        return Decoded(np.asarray(_square(pixels, size, exact=not format_1)), as_bands, remark)
+        return Decoded(np.asarray(resize(pixels)), as_bands, remark)
     is_integer, native = pixels.dtype.kind == "u" and pixels.itemsize <= 2, pixels.dtype.newbyteorder("=")
     dtype = native if is_integer and not format_1 else np.float32
-    bands = [_square(Image.fromarray(band.astype(dtype)), size, not format_1) for band in np.moveaxis(pixels, -1, 0)]
+    bands = [resize(Image.fromarray(band.astype(dtype))) for band in np.moveaxis(pixels, -1, 0)]
     square = np.stack(list(map(np.asarray, bands)), axis=-1)
     if is_integer:
         square = np.rint(square).astype(native)
@@ -108,16 +111,16 @@ def channels_last(values: np.ndarray) -> np.ndarray:
     return values if values.shape[2] <= max(4, values.shape[0]) else np.moveaxis(values, 0, -1)
 
 
-def _square(image: Image.Image, size: int, exact: bool = False) -> Image.Image:
+def _square(image: Image.Image, size: int, exact: bool, whole: bool) -> Image.Image:
     """Pillow rounds after each axis, in an order of its own. If `exact`, the order is that of an exported model."""
     if image.size == (size, size):
         return image
     if not exact:
         return ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR)
-    side = min(image.size)
-    left, top = (image.width - side) / 2, (image.height - side) / 2
-    image = image.resize((size, image.height), Image.Resampling.BILINEAR, (left, 0, left + side, image.height))
-    return image.resize((size, size), Image.Resampling.BILINEAR, (0, top, size, top + side))
+    width, height = image.size if whole else (min(image.size),) * 2
+    left, top = (image.width - width) / 2, (image.height - height) / 2
+    image = image.resize((size, image.height), Image.Resampling.BILINEAR, (left, 0, left + width, image.height))
+    return image.resize((size, size), Image.Resampling.BILINEAR, (0, top, size, top + height))
 
 
 @contextmanager
