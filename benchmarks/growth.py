@@ -38,6 +38,7 @@ def at_size(name: str, count: int) -> dict[str, tuple[float, float]]:
         data, run, found = CASES[name][1](folder, count), folder / "run", {}
         # A size of its own keeps the encoder from growing with the run.
         fixed = ["--set", "channels=[64, 128, 256]", "--set", "residuals=0"] * (name == "images")
+        fixed += ["--method", "coconet"] * (name in ("images", "molecules", "video"))
         for verb, *arguments in (
             ("fit", *data, "--epochs", 1, "--out", run, *fixed),
             ("embed", run, *data, "--out", folder / "z.npz"),

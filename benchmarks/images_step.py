@@ -81,7 +81,7 @@ def command_line(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         run = Path(scratch, "run")
         for verb in (
-            ["fit", folder / "train", "--out", run],
+            ["fit", folder / "train", "--method", "coconet", "--out", run],
             ["embed", run, folder / "train", "--out", Path(scratch, "train.npz")],
             ["evaluate", run, folder / "train", "--test", folder / "test", "--json"],
         ):

@@ -18,7 +18,16 @@ from manyview import cli
 from manyview.core.files import DRAFT_PREFIX
 from manyview.runs import checkpoints, folder
 
-BANKS = ["--set", "cross_view.negatives=50", "--set", "complementarity.negatives=50", "--set", "batch_size=16"]
+BANKS = [
+    "--method",
+    "coconet",
+    "--set",
+    "cross_view.negatives=50",
+    "--set",
+    "complementarity.negatives=50",
+    "--set",
+    "batch_size=16",
+]
 CASES = {
     "tables": (120, ["--recipe", "paper", "--set", "steps=100", "--set", "tolerance=0"]),
     "images": (64, [*BANKS, "--set", "steps=30"]),

@@ -71,7 +71,7 @@ class Case:
         labels = ["--labels", self.labels] if self.labels else []
         steps = ["--set", f"steps={floors.STEPS}"]
         return {
-            "fit": [*self.data, *steps * bool(self.settings), "--out", out / "run"],
+            "fit": [*self.data, *[*steps, "--method", "coconet"] * bool(self.settings), "--out", out / "run"],
             "embed": [self.run, *self.data, "--out", out / "z.npz"],
             "evaluate": [self.run, *self.data, *labels],
             "compare": [*self.data, *labels, *steps * bool(self.settings)],

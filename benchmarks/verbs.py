@@ -14,7 +14,7 @@ from common import command, machine, timed
 
 def report(name: str, data: Path, scratch: Path) -> Path:
     run, page = scratch / name, scratch / f"{name}.html"
-    command("fit", data, "--out", run, "--set", "steps=20")
+    command("fit", data, "--out", run, "--set", "steps=20", *["--method", "coconet"] * (name != "tables"))
     print(name, command("report", run, data, "--out", page), f"{page.stat().st_size / 1e6:.1f} MB", flush=True)
     return run
 

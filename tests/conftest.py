@@ -9,6 +9,7 @@ import peer_support  # noqa: F401
 from made import make_molecules, make_pictures, make_views, moving_frames, write_clip
 from manyview.cli import main
 from manyview.core.randomness import seeded
+from manyview.data.tables.settings import Settings
 
 settings.register_profile("quick", derandomize=True, max_examples=15, deadline=None, database=None)
 settings.load_profile("quick")
@@ -105,6 +106,13 @@ def tiny_backbone(tmp_path_factory):
     network.pretrained_cfg |= {"input_size": (3, 32, 32), "crop_pct": 0.9}
     timm.models.save_for_hf(network, folder, model_args={"img_size": 32}, safe_serialization=True)
     return folder
+
+
+@pytest.fixture
+def tiny_default(tiny_backbone, tmp_path_factory, monkeypatch):
+    """Puts the tiny model in the place of the default backbone."""
+    (folder := tmp_path_factory.mktemp("weights")).joinpath(Settings().image_model).symlink_to(tiny_backbone)
+    monkeypatch.setenv("MANYVIEW_WEIGHTS", str(folder))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -118,3 +118,8 @@ def write_voc(folder, scenes, pictures="JPEGImages", annotations="Annotations"):
         picture.save(folder / pictures / f"{number:02}.png")
         (folder / annotations / f"{number:02}.xml").write_text(f"<annotation>{size}{objects}</annotation>")
     return folder
+
+
+def from_scratch(kind):
+    """The options with which `fit` trains its own encoders on a kind of data."""
+    return [] if kind == "tables" else ["--method", "coconet"]

@@ -50,7 +50,8 @@ def test_tables_from_files_to_every_output(cli, study, study_files):
 
 
 def test_images_from_a_folder_to_scores(cli, photos):
-    cli("fit", photos, "--out", "run", "--epochs", 2, "--seed", 3, "--views", "l,ab", "--device", "cpu")
+    options = ["--method", "coconet", "--epochs", 2, "--seed", 3, "--views", "l,ab", "--device", "cpu"]
+    cli("fit", photos, "--out", "run", *options)
     config = json.loads(Path("run/run.json").read_text())
     assert (config["seed"], config["steps"], load("run").view_names_) == (3, 2, ["l", "ab"])
     assert {"loss", "consistency", "effective_rank"} <= set(pd.read_json("run/metrics.jsonl", lines=True))
@@ -175,7 +176,7 @@ def test_ids_stay_text_in_a_spreadsheet(cli, study):
 
 
 @pytest.mark.parametrize("kind", ["tables", "images", "graphs"])
-def test_fit_in_python_gives_the_run_of_the_command(cli, data_of, kind):
+def test_fit_in_python_gives_the_run_of_the_command(cli, data_of, kind, tiny_default):
     cli("fit", *data_of(kind), "--out", "run", "--seed", 3, "--set", "steps=2")
     model = manyview.fit(data_of(kind), random_state=3, settings={"steps": 2}, out="other")
     assert type(model) is type(load("run"))

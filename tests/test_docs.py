@@ -20,7 +20,7 @@ def blocks(language):
 
 
 @pytest.fixture
-def users_files(cli, study, study_files, photos, molecules, clips):
+def users_files(cli, study, study_files, photos, molecules, clips, tiny_default):
     shutil.copytree(photos, "photos")
     shutil.copytree(clips, "clips")
     views, labels = study

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from made import assert_same_embedding, make_scenes, write_voc
+from made import assert_same_embedding, from_scratch, make_scenes, write_voc
 from manyview import load
 from trainers import assert_same_step, every_recipe, first_step, trainer_on
 
@@ -45,14 +45,14 @@ def test_a_seed_repeats_a_run(kind, method):
 @pytest.mark.parametrize("kind", ["images", "tables", "graphs"])
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_a_run_from_either_device_opens_on_both(cli, data_of, kind, device):
-    cli("fit", *data_of(kind), "--out", "run", "--set", "steps=12", "--device", device)
+    cli("fit", *data_of(kind), *from_scratch(kind), "--out", "run", "--set", "steps=12", "--device", device)
     assert_same_embedding(*(load("run", other).transform(data_of(kind)) for other in ("cpu", "cuda")), 2e-4)
 
 
 @pytest.mark.parametrize("task", ["classify", "detect"])
 def test_a_fine_tuned_run_predicts_the_same_on_both(cli, photos, tmp_path, task):
     folder = write_voc(tmp_path / "scenes", make_scenes(8)) if task == "detect" else photos
-    cli("fit", photos, "--out", "run", "--epochs", 0)
+    cli("fit", photos, "--method", "coconet", "--out", "run", "--epochs", 0)
     cli("finetune", "run", folder, "--task", task, "--set", "steps=20", "--out", "tuned")
     best = (load("tuned", device).predict(folder).groupby("id").score.max() for device in ("cpu", "cuda"))
     assert_same_embedding(*best)

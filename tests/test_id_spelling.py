@@ -140,7 +140,7 @@ def test_the_id_column_of_a_label_file_for_images(cli, photos):
     files = sorted(photos.glob("*/*.png"))
     frame = pd.DataFrame({"id": range(60), "file": [f"images/{file.name}" for file in files]})
     frame.assign(label=[file.parent.name for file in files]).to_csv("labels.csv", index=False)
-    cli("fit", photos, "--epochs", 0, "--out", "run")
+    cli("fit", photos, "--method", "coconet", "--epochs", 0, "--out", "run")
     evaluate = ("evaluate", "run", photos, "--json")
     assert "whether 'id' or 'file' holds the ids" in cli(*evaluate, "--labels", "labels.csv", code=2).err
     assert cli(*evaluate, "--labels", "labels.csv", "--id-column", "file").json == cli(*evaluate).json

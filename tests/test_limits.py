@@ -30,7 +30,7 @@ def test_too_many_rows_or_columns(cli, study_files):
 def test_too_many_frames(cli, clips, monkeypatch, tmp_path):
     monkeypatch.setattr("manyview.views.video.timeline.MOST_FRAMES", 9)
     monkeypatch.setenv("MANYVIEW_CACHE", str(tmp_path))
-    assert "more than 9 frames" in cli("fit", clips, "--out", "run", code=2).err
+    assert "more than 9 frames" in cli("fit", clips, "--method", "coconet", "--out", "run", code=2).err
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,10 @@ def test_too_many_frames(cli, clips, monkeypatch, tmp_path):
     ],
 )
 def test_training_that_cannot_fit(cli, photos, one_gigabyte, tmp_path, settings, message):
-    assert message in cli("fit", photos, "--out", "run", *(f"--set={one}" for one in settings), code=2).err
+    assert (
+        message
+        in cli("fit", photos, "--method", "coconet", "--out", "run", *(f"--set={one}" for one in settings), code=2).err
+    )
     assert not (tmp_path / "run").exists()
 
 

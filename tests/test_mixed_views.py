@@ -71,7 +71,9 @@ def passes(monkeypatch):
     """The number of images in each call of a backbone."""
     counts, features = [], images.Backbone.features
     monkeypatch.setattr(
-        images.Backbone, "features", lambda self, samples: counts.append(len(samples)) or features(self, samples)
+        images.Backbone,
+        "features",
+        lambda self, samples, **how: counts.append(len(samples)) or features(self, samples, **how),
     )
     return counts
 
@@ -289,7 +291,7 @@ def test_clips_are_a_view(cli, clips, options):
 
 
 def test_one_backbone_alone_gives_timms_own_output(cli, tiny_backbone, options, monkeypatch):
-    monkeypatch.setattr(images, "choose_dtype", lambda *_: torch.float32)
+    monkeypatch.setattr("manyview.views.images.backbone.choose_dtype", lambda *_: torch.float32)
     network = timm.create_model(f"local-dir:{tiny_backbone}", pretrained=True, num_classes=0).eval()
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     generator, expected = np.random.default_rng(0), []
@@ -338,7 +340,8 @@ def test_the_cache_goes_by_content(model, products, passes):
 def test_a_stopped_fit_goes_on_from_the_cache(products, settings, passes, monkeypatch):
     estimator, features = MFETCH(views=VIEWS, settings=settings, verbose=False), images.Backbone.features
     with monkeypatch.context() as patch:
-        patch.setattr(images.Backbone, "features", lambda self, samples: 1 / (not passes) and features(self, samples))
+        patch.setattr(images, "AT_ONCE", 32)
+        patch.setattr(images.Backbone, "features", lambda *given, **how: 1 / (not passes) and features(*given, **how))
         with pytest.raises(ZeroDivisionError):
             estimator.fit("shop/products.csv")
     estimator.fit("shop/products.csv")
@@ -390,7 +393,7 @@ def test_the_same_weights_with_other_preparation_share_no_features(products, tin
     config = json.loads(Path("darker/config.json").read_text())
     config["pretrained_cfg"]["mean"] = [0.9] * 3
     Path("darker/config.json").write_text(json.dumps(config))
-    first, second = (frozen.Weights.named(str(folder), images._load) for folder in (tiny_backbone, "darker"))
+    first, second = (frozen.Weights.named(str(folder), images.load_backbone) for folder in (tiny_backbone, "darker"))
     assert first.checksum != second.checksum
     assert first.key("Pictures") != second.key("Pictures")
 

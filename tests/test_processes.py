@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 
 import shared_steps
 import watched_worker
-from made import assert_same_distances, assert_same_embedding, make_scenes, write_voc
+from made import assert_same_distances, assert_same_embedding, from_scratch, make_scenes, write_voc
 from manyview import load, read_embedding
 from manyview.core.settings import plugins
 from manyview.runs.recipe import Recipe
@@ -96,7 +96,19 @@ def test_a_run_stops_on_three_processes_and_goes_on_in_one(cli, study, study_fil
 def test_reading_a_time_budget_and_embedding_are_shared(cli, data_of, monkeypatch, tmp_path, kind):
     monkeypatch.setenv("MANYVIEW_CACHE", str(tmp_path / "cache"))
     finished(
-        torchrun("-m", "manyview", "fit", *data_of(kind), "--minutes", 0.12, "--set", "batch_size=8", "--out", "run")
+        torchrun(
+            "-m",
+            "manyview",
+            "fit",
+            *data_of(kind),
+            *from_scratch(kind),
+            "--minutes",
+            0.12,
+            "--set",
+            "batch_size=8",
+            "--out",
+            "run",
+        )
     )
     assert (
         finished(torchrun("-m", "manyview", "embed", "run", *data_of(kind), "--out", "two.npz"))[0].count("Saved") == 1
@@ -112,7 +124,19 @@ def test_other_verbs_refuse_torchrun(cli, monkeypatch):
 
 
 def test_one_process_under_torchrun_which_on_a_gpu_takes_nccl(cli, photos):
-    command = ["fit", photos, "--set", "steps=3", "--set", "precision=float32", "--set", "optimizer=sgd", "--out"]
+    command = [
+        "fit",
+        photos,
+        "--method",
+        "coconet",
+        "--set",
+        "steps=3",
+        "--set",
+        "precision=float32",
+        "--set",
+        "optimizer=sgd",
+        "--out",
+    ]
     finished(torchrun("-m", "manyview", *command, "run", processes=1))
     cli(*command, "alone")
     assert_same_embedding(*(load(run).transform(photos) for run in ("run", "alone")), 0.01)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from made import make_pictures, make_views
+from made import from_scratch, make_pictures, make_views
 from manyview import MFETCH, CoCoNet, InputError, compare, plots
 from manyview.analysis.report import analysis as analysing
 
@@ -56,7 +56,7 @@ def test_the_page_works_offline_keeps_names_as_text_and_fits_a_phone(cli, browse
     for number, (picture, label) in enumerate(zip(*make_pictures(45), strict=True)):
         Path("photos", label + TRAP).mkdir(parents=True, exist_ok=True)
         picture.save(Path("photos", label + TRAP, f"{number}<script>.png"))
-    cli("fit", "photos", "--out", "run", "--set", "steps=12", "--set", "channels=[16, 32, 32]")
+    cli("fit", "photos", "--method", "coconet", "--out", "run", "--set", "steps=12", "--set", "channels=[16, 32, 32]")
     assert "the untrained model" in cli("report", "run", "photos", "--out", "report.html").out
     browser.set_window_size(1280, 900)
     browser.get(Path("report.html").resolve().as_uri())
@@ -84,7 +84,7 @@ def test_the_page_works_offline_keeps_names_as_text_and_fits_a_phone(cli, browse
     ("kind", "expected"), [("tables", "Loadings"), ("graphs", "Its rmse is"), ("video", "Confusion")]
 )
 def test_every_kind_of_data_has_a_report(cli, data_of, kind, expected):
-    cli("fit", *data_of(kind), "--out", "run", "--set", "steps=2")
+    cli("fit", *data_of(kind), *from_scratch(kind), "--out", "run", "--set", "steps=2")
     cli("report", "run", *data_of(kind), "--out", "report.html")
     page = Path("report.html").read_text()
     assert all(text in page for text in (expected, "<th>untrained</th>", "<th>PCA</th>", "own share"))

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from made import from_scratch
 from manyview import MFETCH, InputError, load
 from manyview.core.files import handling
 from manyview.nn.training.trainer import Trainer
@@ -49,7 +50,7 @@ def at_step(monkeypatch):
 
 @pytest.mark.parametrize("kind", SMALL)
 def test_signals_save_and_resuming_gives_the_same_bits(cli, data_of, at_step, kind):
-    command = ["fit", *data_of(kind), *SMALL[kind], *SHORT, "--out"]
+    command = ["fit", *data_of(kind), *from_scratch(kind), *SMALL[kind], *SHORT, "--out"]
     cli(*command, "alone")
     for step, number in ((4, signal.SIGINT), (17, signal.SIGTERM)):
         at_step[step] = lambda trainer, number=number: signal.raise_signal(number)
@@ -70,7 +71,7 @@ def test_a_closed_terminal_saves_a_checkpoint_except_under_nohup(cli, study_file
 
 
 def test_fine_tuning_resumes_too(cli, photos, at_step):
-    cli("fit", photos, "--out", "start", "--epochs", 0, *SMALL["images"])
+    cli("fit", photos, "--method", "coconet", "--out", "start", "--epochs", 0, *SMALL["images"])
     cli("finetune", "start", photos, *SHORT, "--out", "alone")
     at_step[9] = lambda trainer: signal.raise_signal(signal.SIGINT)
     cli("finetune", "start", photos, *SHORT, "--out", "run", code=130)

@@ -49,7 +49,7 @@ def test_stored_embeddings_are_reused_until_a_file_or_the_run_changes(cli, model
     shutil.copy("new.png", "photos/checks/02.png")
     assert "checks/02.png" in cli("search", "run", "photos", "--query", "down/01.png", "-k", 1).out
     assert len(cli("search", "run", "photos", "--query", "new.png", "--layer", "high", "--json").json) == 10
-    cli("fit", "photos", "--out", "other", "--epochs", 0, "--set", "channels=[16, 32, 32]")
+    cli("fit", "photos", "--method", "coconet", "--out", "other", "--epochs", 0, "--set", "channels=[16, 32, 32]")
     for name in ("z.npz", "z.parquet"):
         assert "not this run's" in cli("search", "other", name, "--query", "new.png", code=2).err
     assert "is no id" in cli("search", "run", "photos", "--query", "down/99.png", code=2).err

@@ -214,7 +214,7 @@ def test_split_folders_keep_their_test_part_out_of_fine_tuning(cli, pretrained, 
     assert "Scored 15" in cli("evaluate", "tuned", "set").err
     assert "labels of 45 of these 60" in cli("evaluate", "tuned", photos).err
     assert "15 test" in cli("evaluate", "run", "set").err
-    assert "60 samples" in cli("fit", "set", "--out", "all", "--epochs", 0).out
+    assert "60 samples" in cli("fit", "set", "--method", "coconet", "--out", "all", "--epochs", 0).out
     assert "belongs to a run" in cli("export", "run", "--out", "run/weights.safetensors", code=2).err
     write_voc(Path("boxes/train"), make_scenes(4))
     write_voc(Path("boxes/valid"), make_scenes(3))

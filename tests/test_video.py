@@ -174,7 +174,9 @@ def test_the_split_files_of_ucf_101_and_hmdb_51(cli, clips):
     for lists in ("ucf", "hmdb"):
         samples = data.read("video", [clips, lists], Settings(size=32, moments=2))
         assert [list(np.array(samples.ids)[samples.held_out == side]) for side in (False, True)] == [train, test]
-    assert "15 samples" in cli("fit", clips, "ucf", "--out", "run", "--set", "steps=2", *small).out
+    assert (
+        "15 samples" in cli("fit", clips, "ucf", "--method", "coconet", "--out", "run", "--set", "steps=2", *small).out
+    )
     assert "12 train, 3 validation, 6 test" in cli("evaluate", "run", clips, "hmdb").err
     assert "15 labelled" in cli("finetune", "run", clips, "hmdb", "--out", "tuned", "--set", "steps=30").out
     result = cli("evaluate", "tuned", clips, "hmdb", "--json")

@@ -57,12 +57,7 @@ def read(kind: str, data: Any, settings: Any, schema: Any = None) -> Samples:
     """Read files, or take data in memory, as samples: for training, or to meet fitted views' `schema`."""
     reader = kind_named(kind)
     paths = None if reader.is_text_sample(data) else as_paths(data)
-    if (
-        paths
-        and not reader.takes(paths)
-        and not getattr(schema, "folder_views", None)
-        and (other := kind_of(paths)) != kind
-    ):
+    if paths and not reader.takes(paths) and (other := kind_of(paths)) != kind:
         raise InputError(f"{paths[0]}: this model takes {kind}, and that would be read as {other}.")
     samples = reader.read(paths or data, settings, schema)
     samples.id_column = getattr(settings, "id_column", None)

@@ -36,6 +36,10 @@ class Kind:
     is_text_sample: Callable[[Any], bool] = lambda data: False  # where text is a sample itself, and no path
     # From a search's query, a run's schema and any view named for it, to what `read` takes and a lone cell's view.
     as_query: Callable[[Any, Any, str | None], tuple[Any, str | None]] = lambda query, schema, view: (query, None)
+    # Whether `fit`, given no method, describes these files with a pretrained model and fuses that as it does tables.
+    suits_pretrained: Callable[[list[Path]], bool] = lambda paths: False
+    # From such files, the settings and a deadline, to the changes with which describing them ends in time.
+    settings_within: Callable[[list[Path], Any, float], dict[str, Any]] = lambda paths, settings, deadline: {}
     own_settings: tuple[str, ...] = ()  # a user who sets one of these means this kind
     own_methods: tuple[str, ...] = ()  # likewise
     after_reading: tuple[str, ...] = ()  # the settings that `read` ignores

@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manyview import data as kinds
+from manyview.core.errors import InputError
 from manyview.nn.training.loop import Callback
 from manyview.runs import budget, claims, fitting
+from manyview.runs.defaults import pretrained_recipe
 from manyview.runs.model import Model, read_samples
 from manyview.runs.recipe import Recipe
+from manyview.views.frozen import featurising_on
 
 
 class Fitted(NamedTuple):
@@ -51,11 +54,23 @@ def fit_data(
         InputError: If the data, the settings or the folder cannot be used.
     """
     deadline = budget.deadline_for(minutes, settings, started or time.perf_counter())
-    resolved = Recipe.resolve(kind or kinds.kind_of(data, settings, method), method, recipe, settings)
+    kind = kind or kinds.kind_of(data, settings, method)
+    pretrained = None if recipe else pretrained_recipe(data, kind, method, settings)
+    resolved = pretrained or Recipe.resolve(kind, method, recipe, settings)
     requested_seed = None if is_seed_drawn else seed
     with claims.claimed(out, resolved, overwrite, resume, seed=requested_seed, minutes=minutes) as claim:
+        if pretrained and deadline:  # the time goes into the images' size, since longer training would not help
+            resolved, deadline = (claim and claim.planned()) or _sized(resolved, data, settings, deadline, device), None
         samples = read_samples(resolved, data, device).without_listed_tests()
         model = fitting.fit(
             samples, resolved, seed, device, deadline, verbose, callback=callback, claim=claim, interface=interface
         )
     return Fitted(model, len(samples.ids), bool(claim and claim.is_finished))
+
+
+def _sized(recipe: Recipe, data: Any, settings: Mapping[str, Any], deadline: float, device: str) -> Recipe:
+    if any(key.endswith("image_size") for key in settings):
+        raise InputError("Both image_size and minutes set the images' size. Give one of them.")
+    with featurising_on(device):
+        changes = kinds.kind_named(recipe.kind).settings_within(kinds.files_of(data) or [], recipe.data, deadline)
+    return recipe.changed(changes)

@@ -91,7 +91,10 @@ def load(folder: Path, device: str = "auto", layer: str | None = None) -> Model:
         recipe = recipe_of(config)
         if layer is not None:
             if not hasattr(recipe.encoder, "layer"):
-                raise InputError(f"{folder}: its {recipe.encoder_kind} encoder has no layers to choose. Name none.")
+                raise InputError(
+                    f"{folder}: its {recipe.encoder_kind} encoder has no layers to choose. Name none, or fit "
+                    "images with --method coconet."
+                )
             recipe = recipe.changed({"encoder.layer": layer})
         arrays = {name: tensor.numpy() for name, tensor in under("views.", weights).items()}
         kind = kind_named(recipe.kind)

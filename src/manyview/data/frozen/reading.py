@@ -13,8 +13,10 @@ def read(data: Any, settings: Settings, fitted: Schema | None) -> Tables:
     """Return the samples with their one view's features.
 
     Raises:
-        InputError: If the data has several views, or one of another type.
+        InputError: If the data has several views, or one of another type, or if an image size is set.
     """
+    if settings.image_size:
+        raise InputError("The method backbone sees images as timm does. Leave out image_size, or --method.")
     samples = reading.read(data, settings, fitted, fewest_views=1)
     first, *others = samples.tables
     if others or samples.schema.types_of(first)[0] not in ("image", "video"):

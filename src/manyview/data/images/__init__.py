@@ -13,12 +13,19 @@ def holds_pictures(paths: list[Path]) -> bool:
     )
 
 
+def _suits_pretrained(paths: list[Path]) -> bool:
+    from manyview.data.images.reading import are_ordinary_pictures
+
+    return are_ordinary_pictures(paths)
+
+
 KIND = Kind(
     __name__,
     "coconet",
     takes=holds_pictures,
     evidence=lambda paths: Evidence.FORM if holds_pictures(paths) else Evidence.NONE,
     evidence_in_memory=lambda data: Evidence.FALLBACK,
+    suits_pretrained=_suits_pretrained,
     after_reading=(*Augmentation.__struct_fields__, "views"),
     format_1={"data.whole": False},
 )

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from manyview.core.errors import InputError, examples, note
+from manyview.core.errors import InputError, examples, note, or_cause
 from manyview.core.samples import SUMMARIES, Samples
+from manyview.core.threads import ignoring
 from manyview.data.images.pixels import convert, decode_all, describe
 from manyview.data.images.published import packed_files, read_packed, validation_labels
 from manyview.data.images.settings import Settings
@@ -159,6 +160,19 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
     )
     images.held_out = folder_split(listing.ids) if from_files else None
     return images.without(failures)
+
+
+def are_ordinary_pictures(paths: list[Path]) -> bool:
+    """Return whether the paths hold files of 8-bit pictures, as pretrained backbones know them.
+
+    Stacks, bands, deeper pixels, parallel folders and packed sets such as CIFAR's do not.
+    """
+    if packed_files(paths) or sum(path.is_dir() for path in paths) > 1:
+        return False
+    with ignoring():  # reading gives the notes on these files
+        files = list(find_images(paths).values())
+        tried = [or_cause(lambda file: decode(file, 16), file) for file in files[:: 1 + len(files) // 4]]
+    return all(isinstance(own, str) or (own.pixels.dtype == np.uint8 and not own.is_bands) for own in tried)
 
 
 def _decode_parallel(file: str, decode_square: Callable[[str], Decoded]) -> Decoded:

@@ -39,7 +39,9 @@ class SceneInputs(Inputs):
     @classmethod
     def adopt(cls, earlier: Inputs, samples: Scenes) -> Self:
         if not isinstance(earlier, ImageInputs | SceneInputs) or earlier.lenses[0].bands:
-            raise InputError("Detection starts from a run on ordinary pictures. Fit one on the folder of pictures.")
+            raise InputError(
+                "Detection starts from a run on ordinary pictures. Fit one on their folder, with --method coconet."
+            )
         return cls(samples.canvas, earlier.lenses, earlier.crop_size)
 
     def source(self, samples: Scenes, settings: Settings | None, job: Job) -> Source:

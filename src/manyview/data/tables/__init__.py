@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from manyview.data._kind import Evidence, Kind
-from manyview.io.endings import TABLE_ENDINGS
+from manyview.io.endings import IMAGE_ENDINGS, TABLE_ENDINGS, VIDEO_ENDINGS
+
+VIEW_ENDINGS = TABLE_ENDINGS | IMAGE_ENDINGS | VIDEO_ENDINGS
 
 
 def _evidence_in_memory(data: Any) -> Evidence:
@@ -27,13 +29,20 @@ def _as_query(query: Any, schema: Any, view: str | None) -> tuple[Any, str | Non
     return views or query, views[0].name if len(views) == 1 else None
 
 
+def _settings_within(paths: list[Path], settings: Any, deadline: float) -> dict[str, Any]:
+    from manyview.data.tables.sizing import settings_within
+
+    return settings_within(paths, settings, deadline)
+
+
 KIND = Kind(
     __name__,
     "mfetch",
-    takes=lambda paths: all(path.suffix.lower() in TABLE_ENDINGS for path in paths),
+    takes=lambda paths: all(path.is_dir() or path.suffix.lower() in VIEW_ENDINGS for path in paths),
     evidence=_evidence,
     own_settings=("columns", "types"),
     as_query=_as_query,
+    settings_within=_settings_within,
     evidence_in_memory=_evidence_in_memory,
     plain={"data.scaling": "plain", "data.neighbours": 0, "data.rank": 256},  # no preprocessing of ours
     format_1={"data.robust": False},

@@ -6,13 +6,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
+from manyview.data.tables.folders import are_one_view, folder_view
 from manyview.data.tables.settings import Settings
-from manyview.io.endings import IMAGE_ENDINGS, SHEET_ENDINGS, VIDEO_ENDINGS, ending_of
-from manyview.io.folders import ending, find_files, folder_labels
+from manyview.io.endings import SHEET_ENDINGS, ending_of
 from manyview.io.tables.id_columns import are_ids
 from manyview.io.tables.layout import decimal_mark, is_value
 from manyview.io.tables.row_names import refuse_summaries
@@ -22,7 +21,6 @@ from manyview.io.tables.table import Table, as_pandas, dense_frame, names
 from manyview.io.tables.vocabulary import ID_COLUMN, UNNAMED_COLUMN
 from manyview.views.featuriser import RawView, texts_of
 
-FILE_COLUMN, FOLDER_LABELS = "file", "class folder"  # the column and the annotation of a view that is a folder
 CAMEL_ID = re.compile(r".*[a-z](Id|ID)")
 MOSTLY_DISTINCT = 0.9  # with more repeats, a column such as seller_id names something else than the samples
 
@@ -40,11 +38,13 @@ def take_apart(data: Any, settings: Settings, fitted: Schema | None) -> tuple[li
         data = [data]
     if not isinstance(data, Mapping | list | tuple):
         return [], data
+    if not is_named and not (wanted and not fitted) and are_one_view(list(data), settings.split):
+        return [folder_view(list(data), None, settings.split, fitted)], None
     views, rest = list[RawView](), {}
     for key, item in data.items() if isinstance(data, Mapping) else enumerate(data):
         path = Path(item).expanduser() if isinstance(item, str | Path) else None
         if path and path.is_dir():
-            views.append(_folder_view(path, str(key) if is_named else None, fitted))
+            views.append(folder_view([path], str(key) if is_named else None, settings.split, fitted))
         elif (
             wanted and not is_named and (cut := _cut(path or as_pandas(item), wanted, settings, fitted, len(data) == 1))
         ):
@@ -166,23 +166,3 @@ def check_folders_can_join(tables: list[Table]) -> None:
                 f"{table.origin}: has no ids by which to join it to {folders[0]}. Name the column that holds the "
                 "files' names with --id-column."
             )
-
-
-def _folder_view(folder: Path, name: str | None, fitted: Schema | None) -> RawView:
-    def choose(given: Path, files: list[str], endings: list[str]) -> list[str]:
-        kinds = [[file for file in files if ending(file) in known] for known in (VIDEO_ENDINGS, IMAGE_ENDINGS)]
-        if not any(kinds):
-            raise InputError(f"{given}: no images or clips here. To use its tables, name each file.")
-        return max(kinds, key=len)
-
-    files, name = find_files([folder], choose), name or folder.resolve().name
-    if fitted and name not in (known := fitted.folder_views):
-        if len(known) != 1:
-            raise InputError(
-                f"{folder}: is none of the run's folders ({examples(known) or 'it has none'}). Name it as one."
-            )
-        name = known[0]
-    return RawView(
-        name, str(folder), np.array(list(files.values()), object)[:, None], pd.Index(list(files), dtype=object),
-        pd.Index([FILE_COLUMN]), annotations=pd.DataFrame({FOLDER_LABELS: folder_labels(list(files))}), is_folder=True,
-    )  # fmt: skip

@@ -86,7 +86,9 @@ def plan_for(table: Table, settings: Settings) -> Featuriser | None:
         )
     if types[0] == "smiles":
         return Molecules.fit(table, columns, types)
-    return (Pictures if types[0] == "image" else Clips).fit(table, columns, types, settings.image_model)
+    return (Pictures if types[0] == "image" else Clips).fit(
+        table, columns, types, settings.image_model, settings.image_size
+    )
 
 
 def _types(table: Table, settings: Settings) -> list[ColumnType] | None:

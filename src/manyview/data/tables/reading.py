@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.data.tables import mixed, planning
+from manyview.data.tables import folders, mixed, planning
 from manyview.data.tables.lone_table import one_table_error
 from manyview.data.tables.samples import Tables
 from manyview.data.tables.settings import Settings
@@ -69,7 +69,8 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     ids, rows = join(tables)
     labels = _labels(tables, rows, settings.label_column, file_labels)
     if labels is None and not settings.label_column:
-        labels = _labels(tables, rows, mixed.FOLDER_LABELS, None)
+        labels = _labels(tables, rows, folders.FOLDER_LABELS, None)
+    parts = _labels(tables, rows, folders.FOLDER_SPLIT, None)
     groups = _labels(tables, rows, group, None) if group else None
     # A fitted run picks its own columns. If the labels or the groups are among them, it still needs them.
     used = set(map(str.casefold, features))
@@ -92,6 +93,8 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     if groups is not None:
         samples.declared_groups = groups[ids.get_indexer(samples.ids)]
     samples.label_heading = settings.label_column or ""
+    if parts is not None:
+        folders.keep_split(samples, parts[ids.get_indexer(samples.ids)])
     samples.any_scale = settings.any_scale
     samples.unused = [name for name in given if name not in samples.tables]
     return samples

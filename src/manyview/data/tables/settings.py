@@ -1,8 +1,8 @@
 """The `[data]` table of a recipe for tables."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import field
+from msgspec import Meta, field
 
 from manyview.core.settings import Count, NonNegative, Section, Whole
 from manyview.views.featuriser import ColumnType
@@ -15,6 +15,9 @@ class Settings(Section):
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of one table, by view; margin* is a pattern
     types: dict[str, ColumnType] = field(default_factory=dict)  # by view or column, where the guess would be wrong
     image_model: str = "vit_small_patch14_dinov2.lvd142m"  # any timm model, or a folder that holds one
+    # The side at which that model sees each whole image. With 0, it sees the centre as timm crops it, and no texture.
+    image_size: Annotated[int, Meta(ge=0, le=1024)] = 140
+    split: Count = 1  # which of UCF-101's or HMDB-51's three, where a folder of split files is given
     text_model: str = "sentence-transformers/all-MiniLM-L6-v2"  # likewise, or "none" for the words alone
     id_column: str | None = None
     label_column: str | None = None

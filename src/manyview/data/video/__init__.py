@@ -10,11 +10,12 @@ from manyview.io.endings import IMAGE_ENDINGS, VIDEO_ENDINGS
 from manyview.io.folders import ending, walk
 
 
-def _evidence(paths: list[Path]) -> Evidence:
-    """Clips often have a thumbnail each, and a phone's photos have some clips among them."""
-    if any(path.suffix.lower() in VIDEO_ENDINGS for path in paths):
-        return Evidence.CONTENT
-    files = [file.lower() for path in paths if path.is_dir() for file in walk(str(path))]
+def mostly_clips(origin: Path, files: list[str]) -> bool:
+    """Return whether a folder of these files is one of clips, and not of images.
+
+    Clips often have a thumbnail each, and a phone's photos have some clips among them.
+    """
+    files = list(map(str.lower, files))
     endings = Counter(map(ending, files))
     if endings[".mov"]:  # the moving half of a Live Photo is no clip of its own
         stills = {file.rpartition(".")[0] for file in files if ending(file) in IMAGE_ENDINGS}
@@ -23,10 +24,17 @@ def _evidence(paths: list[Path]) -> Evidence:
     if clips and pictures:
         used = "clips" if clips >= pictures else "images"
         note(
-            f"{paths[0]}: has {clips:,} clips and {pictures:,} images, "
+            f"{origin}: has {clips:,} clips and {pictures:,} images, "
             f"and only the {used} are used. For the others, name their files."
         )
-    return Evidence.CONTENT if clips >= max(1, pictures) else Evidence.NONE
+    return clips >= max(1, pictures)
+
+
+def _evidence(paths: list[Path]) -> Evidence:
+    if any(path.suffix.lower() in VIDEO_ENDINGS for path in paths):
+        return Evidence.CONTENT
+    files = [file for path in paths if path.is_dir() for file in walk(str(path))]
+    return Evidence.CONTENT if mostly_clips(paths[0], files) else Evidence.NONE
 
 
 KIND = Kind(
@@ -34,5 +42,6 @@ KIND = Kind(
     "coconet",
     takes=lambda paths: any(path.is_dir() or path.suffix.lower() in VIDEO_ENDINGS for path in paths),
     evidence=_evidence,
+    suits_pretrained=lambda paths: True,
     after_reading=images.KIND.after_reading,
 )

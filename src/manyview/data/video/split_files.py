@@ -13,6 +13,13 @@ HMDB_LIST = re.compile(r"(.+)_test_split(\d+)\.txt", re.IGNORECASE)
 HMDB_UNUSED, HMDB_TEST = "0", "2"
 
 
+def is_list(path: Path) -> bool:
+    """Return whether a text file names clips, where it might also be a table about them."""
+    with reading(path, "UTF-8 text"), path.open(encoding="utf-8-sig", errors="replace") as file:
+        name, *rest = file.readline().split() or [""]
+    return ending(name) in VIDEO_ENDINGS and len(rest) <= 1 and all(map(str.isdecimal, rest))
+
+
 def lists_in(path: Path, split: int) -> list[Path]:
     """`path` if it is a list; a split's lists if it is a folder of lists and no clips; else none."""
     if not path.is_dir():

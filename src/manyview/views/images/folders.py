@@ -12,7 +12,7 @@ UNSUPPORTED_PICTURES = {".jxl", ".dng", ".cr2", ".nef", ".arw", ".dcm", ".svg"}
 
 def find_images(paths: list[Path]) -> dict[str, str]:
     """Each image's file by its id."""
-    return find_files(paths, _images_in)
+    return find_files(paths, images_in)
 
 
 def match_folders(folders: list[Path]) -> tuple[list[str], list[list[str]], dict[str, str]]:
@@ -41,7 +41,8 @@ def match_folders(folders: list[Path]) -> tuple[list[str], list[list[str]], dict
     return [by_stem[0][stem] for stem in shared], matched, unmatched
 
 
-def _images_in(given: Path, files: list[str], endings: list[str]) -> list[str]:
+def images_in(given: Path, files: list[str], endings: list[str]) -> list[str]:
+    """Return the images among a folder's files, or raise InputError if there are none."""
     images = [file for file, ending in zip(files, endings, strict=True) if ending in IMAGE_ENDINGS]
     if unsupported := Counter(ending for ending in endings if ending in UNSUPPORTED_PICTURES):
         note(f"{given}: left out {unsupported.total()} {examples(unsupported)} files. Convert them to use them.")

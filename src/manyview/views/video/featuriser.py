@@ -3,7 +3,8 @@
 import numpy as np
 
 from manyview.core.errors import optional
-from manyview.views.images.featuriser import Backbone, Pictures
+from manyview.views.images.backbone import Backbone
+from manyview.views.images.featuriser import Pictures
 from manyview.views.video.sampling import Sampling
 
 FRAMES = 4  # at even steps through a clip
@@ -16,4 +17,13 @@ class Clips(Pictures, tag=True):
         optional("av", "video", "Reading video")
         from manyview.views.video.decoding import read_frames
 
-        return read_frames(path, Sampling(backbone.size, FRAMES, fields=0, frame_rate=1, resized_in_rgb=True))[0][:, 0]
+        return read_frames(
+            path,
+            Sampling(
+                backbone.nearest_size(self.size) if self.size else backbone.size,
+                FRAMES,
+                fields=0,
+                frame_rate=1,
+                resized_in_rgb=True,
+            ),
+        )[0][:, 0]

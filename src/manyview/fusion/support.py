@@ -1,0 +1,36 @@
+"""How much a view counts that only supports another, as an image's texture supports what it shows."""
+
+import numpy as np
+
+from manyview.core.neighbours import nearest
+
+SAMPLES = 1024
+NEIGHBOURS = 5
+JUDGING_AXES, JUDGED_AXES = 32, 10
+SHARES = (0.65, 0.85)  # of the view's variance that neighbours in the main view have in common ...
+WEIGHTS = (0.1, 2.0)  # ... and the view's weight there, as a multiple of the main view's
+
+
+def supporting_weight(view: np.ndarray, main: np.ndarray) -> float:
+    """Return the view's weight beside the main view, from how far samples that are alike there are alike in it too.
+
+    Photos of one kind of object vary in colour, background and lighting, so their texture would only dilute them.
+    Images of one kind of surface, terrain or cell share their texture, which then describes them better.
+
+    Args:
+        view: Principal coordinates of the samples that have both views, (samples, axes).
+        main: Those of the main view.
+    """
+    view, main = view[:SAMPLES], main[:SAMPLES]
+    if len(view) <= NEIGHBOURS:
+        return WEIGHTS[0]
+    judged = view[:, :JUDGED_AXES] - view[:, :JUDGED_AXES].mean(0)
+
+    def shared_by_neighbours(space: np.ndarray) -> float:
+        space = np.ascontiguousarray(space[:, :JUDGING_AXES])
+        positions = nearest(space, space, NEIGHBOURS, own=np.arange(len(space)))[1]
+        return float((judged * judged[positions].mean(1)).sum())
+
+    # Among few samples, even the view's own neighbours differ, so they are the yardstick.
+    share = shared_by_neighbours(main) / max(shared_by_neighbours(view), 1e-12)
+    return float(np.exp(np.interp(share, SHARES, np.log(WEIGHTS))))
