@@ -96,19 +96,8 @@ def test_a_run_stops_on_three_processes_and_goes_on_in_one(cli, study, study_fil
 def test_reading_a_time_budget_and_embedding_are_shared(cli, data_of, monkeypatch, tmp_path, kind):
     monkeypatch.setenv("MANYVIEW_CACHE", str(tmp_path / "cache"))
     finished(
-        torchrun(
-            "-m",
-            "manyview",
-            "fit",
-            *data_of(kind),
-            *from_scratch(kind),
-            "--minutes",
-            0.12,
-            "--set",
-            "batch_size=8",
-            "--out",
-            "run",
-        )
+        options = [*from_scratch(kind), "--minutes", 0.12, "--set", "batch_size=8", "--out", "run"]
+        torchrun("-m", "manyview", "fit", *data_of(kind), *options        )
     )
     assert (
         finished(torchrun("-m", "manyview", "embed", "run", *data_of(kind), "--out", "two.npz"))[0].count("Saved") == 1
@@ -124,19 +113,8 @@ def test_other_verbs_refuse_torchrun(cli, monkeypatch):
 
 
 def test_one_process_under_torchrun_which_on_a_gpu_takes_nccl(cli, photos):
-    command = [
-        "fit",
-        photos,
-        "--method",
-        "coconet",
-        "--set",
-        "steps=3",
-        "--set",
-        "precision=float32",
-        "--set",
-        "optimizer=sgd",
-        "--out",
-    ]
+    options = ["--set", "steps=3", "--set", "precision=float32", "--set", "optimizer=sgd"]
+    command = ["fit", photos, "--method", "coconet", *options, "--out"    ]
     finished(torchrun("-m", "manyview", *command, "run", processes=1))
     cli(*command, "alone")
     assert_same_embedding(*(load(run).transform(photos) for run in ("run", "alone")), 0.01)
