@@ -95,15 +95,21 @@ def test_a_run_stops_on_three_processes_and_goes_on_in_one(cli, study, study_fil
 @pytest.mark.parametrize("kind", ["graphs", "video"])
 def test_reading_a_time_budget_and_embedding_are_shared(cli, data_of, monkeypatch, tmp_path, kind):
     monkeypatch.setenv("MANYVIEW_CACHE", str(tmp_path / "cache"))
-    finished(
-        options = [*from_scratch(kind), "--minutes", 0.12, "--set", "batch_size=8", "--out", "run"]
-        torchrun("-m", "manyview", "fit", *data_of(kind), *options        )
-    )
+    options = [*from_scratch(kind), "--minutes", 0.12, "--set", "batch_size=8", "--out", "run"]
+    finished(torchrun("-m", "manyview", "fit", *data_of(kind), *options))
     assert (
         finished(torchrun("-m", "manyview", "embed", "run", *data_of(kind), "--out", "two.npz"))[0].count("Saved") == 1
     )
     cli("embed", "run", *data_of(kind), "--out", "one.npz")
     pd.testing.assert_frame_equal(read_embedding("two.npz"), read_embedding("one.npz"), atol=1e-3)
+
+
+def test_two_processes_describe_photos_as_one_does(cli, photos, tiny_default, monkeypatch, tmp_path):
+    for run in ("two", "one"):
+        monkeypatch.setenv("MANYVIEW_CACHE", str(tmp_path / f"cache of {run}"))
+        command = ["fit", photos, "--epochs", 0, "--device", "cpu", "--out", run]
+        cli(*command) if run == "one" else finished(torchrun("-m", "manyview", *command))
+    assert_same_distances(load("two").transform(photos), load("one").transform(photos))
 
 
 def test_other_verbs_refuse_torchrun(cli, monkeypatch):
@@ -114,7 +120,7 @@ def test_other_verbs_refuse_torchrun(cli, monkeypatch):
 
 def test_one_process_under_torchrun_which_on_a_gpu_takes_nccl(cli, photos):
     options = ["--set", "steps=3", "--set", "precision=float32", "--set", "optimizer=sgd"]
-    command = ["fit", photos, "--method", "coconet", *options, "--out"    ]
+    command = ["fit", photos, "--method", "coconet", *options, "--out"]
     finished(torchrun("-m", "manyview", *command, "run", processes=1))
     cli(*command, "alone")
     assert_same_embedding(*(load(run).transform(photos) for run in ("run", "alone")), 0.01)

@@ -53,13 +53,21 @@ def kind_of(data: Any, settings: Collection[str] = (), method: str | None = None
     return max(_kinds(), key=lambda kind: kind.evidence(paths) if paths else kind.evidence_in_memory(data)).name
 
 
-def read(kind: str, data: Any, settings: Any, schema: Any = None) -> Samples:
-    """Read files, or take data in memory, as samples: for training, or to meet fitted views' `schema`."""
+def read(
+    kind: str, data: Any, settings: Any, schema: Any = None, device: str = "auto", verbose: bool = True
+) -> Samples:
+    """Read files, or take data in memory, as samples: for training, or to meet fitted views' `schema`.
+
+    Any pretrained models that describe them run on the `device`, and show their progress if `verbose`.
+    """
+    from manyview.views.frozen import featurising_on
+
     reader = kind_named(kind)
     paths = None if reader.is_text_sample(data) else as_paths(data)
     if paths and not reader.takes(paths) and (other := kind_of(paths)) != kind:
         raise InputError(f"{paths[0]}: this model takes {kind}, and that would be read as {other}.")
-    samples = reader.read(paths or data, settings, schema)
+    with featurising_on(device, verbose):
+        samples = reader.read(paths or data, settings, schema)
     samples.id_column = getattr(settings, "id_column", None)
     first = next(
         iter(data.values() if isinstance(data, dict) else data if isinstance(data, list | tuple) else [data]), None

@@ -35,7 +35,8 @@ def fit(
 
     Args:
         data: Tables, images, molecules or clips, as files or in memory: whatever `MFETCH` or `CoCoNet` takes.
-        method: The name of a shipped recipe. By default it is "mfetch" for tables and "coconet" for the rest.
+        method: The name of a shipped recipe. By default, photos and clips are described by a pretrained backbone,
+            and fused by "mfetch" as tables are. "coconet" trains encoders from scratch.
         views: {name: columns} to cut one table into views, or a list of the names of the views to use.
         recipe, settings, epochs, minutes, random_state, device, verbose, callback: As in `CoCoNet`.
         out, resume, overwrite: As in `CoCoNet.fit`.
@@ -61,4 +62,4 @@ def fit(
     ).model  # fmt: skip
     if model.history.converged is False:
         warnings.warn(NOT_CONVERGED, ConvergenceWarning, stacklevel=2)
-    return estimator_of(model, device)
+    return estimator_of(model, device).set_params(verbose=verbose)

@@ -96,7 +96,7 @@ class TrainedEstimator(MultiViewEstimator):
     def _read(self, data: Any, settings: dict[str, Any] | None = None) -> Samples:
         # This one setting is about new samples, so it may be changed after `fit`.
         later = {key: value for key, value in (self.settings or {}).items() if key.endswith("any_scale")}
-        return self.model_.read(data, later | (settings or {}))
+        return self.model_.read(data, later | (settings or {}), self.verbose)
 
     def _embed(self, samples: Samples) -> np.ndarray:
         return self.model_.embed(samples)

@@ -61,7 +61,7 @@ def fit_data(
     with claims.claimed(out, resolved, overwrite, resume, seed=requested_seed, minutes=minutes) as claim:
         if pretrained and deadline:  # the time goes into the images' size, since longer training would not help
             resolved, deadline = (claim and claim.planned()) or _sized(resolved, data, settings, deadline, device), None
-        samples = read_samples(resolved, data, device).without_listed_tests()
+        samples = read_samples(resolved, data, device, verbose).without_listed_tests()
         model = fitting.fit(
             samples, resolved, seed, device, deadline, verbose, callback=callback, claim=claim, interface=interface
         )

@@ -21,7 +21,6 @@ from manyview.nn.training.loop import History
 from manyview.runs.folder import VIEWS_DIGEST_LENGTH
 from manyview.runs.recipe import Recipe
 from manyview.runs.roster import Roster
-from manyview.views.frozen import featurising_on
 
 LEARNED = "learned"  # in a training state of format 1: the marks of the samples that were fine-tuned on
 EMBEDDED_AT_ONCE = 4096
@@ -94,11 +93,10 @@ class Model:
     def term_state(self, name: str) -> dict[str, torch.Tensor]:
         return under(f"term_state.{name}.", self.training_state)
 
-    def read(self, source: Any, settings: Mapping[str, Any] | None = None) -> Samples:
+    def read(self, source: Any, settings: Mapping[str, Any] | None = None, verbose: bool = True) -> Samples:
         """Read new data in the way that the training data was read, but for these settings."""
         recipe = self.recipe.changed(settings) if settings else self.recipe
-        with featurising_on(str(self.encoders[0].device)):
-            return data.read(recipe.kind, source, recipe.data, self.inputs.schema)
+        return data.read(recipe.kind, source, recipe.data, self.inputs.schema, str(self.encoders[0].device), verbose)
 
     @torch.no_grad()
     def embed(self, samples: Samples) -> np.ndarray:
@@ -128,7 +126,6 @@ def under(prefix: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tens
     return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
-def read_samples(recipe: Recipe, source: Any, device: str = "auto") -> Samples:
+def read_samples(recipe: Recipe, source: Any, device: str = "auto", verbose: bool = True) -> Samples:
     """Read training data. Any pretrained models that describe it run on the `device`."""
-    with featurising_on(device):
-        return note_skipped(data.read(recipe.kind, source, recipe.data))
+    return note_skipped(data.read(recipe.kind, source, recipe.data, None, device, verbose))

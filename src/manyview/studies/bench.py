@@ -76,7 +76,7 @@ class Bench:
             fitted = read_samples(recipe, self.data if self.fit_on is None else self.fit_on, self.device)
 
             def alike(data: Any) -> Samples:
-                return note_skipped(kinds.read(self.kind, data, recipe.data, fitted.schema))
+                return note_skipped(kinds.read(self.kind, data, recipe.data, fitted.schema, self.device))
 
             scored, test = (
                 fitted if self.fit_on is None else alike(self.data),

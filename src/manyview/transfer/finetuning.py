@@ -16,7 +16,6 @@ from manyview.runs.labels import drop_coded_labels, no_labels, refuse_label_amon
 from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
 from manyview.transfer import classifying, detecting
-from manyview.views.frozen import featurising_on
 
 TASKS = {"classify": classifying, "detect": detecting}
 UNTRAINED_SPEEDUP = 5  # of the encoders' rates, where there is nothing to forget
@@ -54,8 +53,7 @@ def recipe_for(start: Model, task: str, settings: Mapping[str, Any]) -> Recipe:
 
 def read_for(start: Model, recipe: Recipe, source: Any) -> Samples:
     schema = start.inputs.schema if recipe.kind == start.recipe.kind else None
-    with featurising_on(str(start.encoders[0].device)):
-        return note_skipped(data.read(recipe.kind, source, recipe.data, schema))
+    return note_skipped(data.read(recipe.kind, source, recipe.data, schema, str(start.encoders[0].device)))
 
 
 def finetune(

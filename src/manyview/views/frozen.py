@@ -23,7 +23,7 @@ from manyview.views import cache
 
 FEATURES_VERSION = 1  # raise it when decoding or pooling changes, so that cached features are made anew
 SECONDS_BETWEEN_LINES = 15
-_device = ContextVar("device", default="auto")
+_device, _is_verbose = ContextVar("device", default="auto"), ContextVar("is_verbose", default=True)
 
 
 class Loaded(NamedTuple):
@@ -48,13 +48,14 @@ def downloaded_revision(repository: str, file: str) -> str:
 
 
 @contextmanager
-def featurising_on(device: str) -> Iterator[None]:
-    """Have pretrained models run on this device while data is read."""
-    token = _device.set(device)
+def featurising_on(device: str, verbose: bool = True) -> Iterator[None]:
+    """Have pretrained models run on this device while data is read, and show their progress if `verbose`."""
+    tokens = _device.set(device), _is_verbose.set(verbose)
     try:
         yield
     finally:
-        _device.reset(token)
+        _device.reset(tokens[0])
+        _is_verbose.reset(tokens[1])
 
 
 class Weights(msgspec.Struct):
@@ -187,12 +188,13 @@ def _with_progress[Batch: dict](batches: Iterable[Batch], total: int, title: str
     from rich.progress import Progress
 
     console, done, last_line = Console(stderr=True), 0, time.perf_counter()
-    is_live = team.leads and (console.is_terminal or console.is_jupyter)
+    is_shown = team.leads and _is_verbose.get()
+    is_live = is_shown and (console.is_terminal or console.is_jupyter)
     with Progress(console=console, transient=True, disable=not is_live) as bar:
         task = bar.add_task("Describing samples", total=total)
         for batch in batches:
             bar.update(task, completed=(done := done + len(batch)))
-            if team.leads and not is_live and time.perf_counter() - last_line > SECONDS_BETWEEN_LINES:
+            if is_shown and not is_live and time.perf_counter() - last_line > SECONDS_BETWEEN_LINES:
                 print(f"{title}: described {done:,} of {total:,}", file=sys.stderr)
                 last_line = time.perf_counter()
             yield batch
