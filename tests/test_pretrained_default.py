@@ -1,5 +1,6 @@
 """The default for a folder of photos or clips: a frozen backbone's output and texture, fused."""
 
+import copy
 import shutil
 from pathlib import Path
 
@@ -90,7 +91,7 @@ def test_minutes_choose_the_size(photos, tiny_backbone):
 @pytest.mark.parametrize("name", ["test_vit", "test_resnet", "test_convnext"])
 def test_the_pooled_output_is_timms_and_earlier_sizes_leave_no_trace(name):
     network = timm.create_model(name, num_classes=0).eval()
-    backbone, generator = Backbone(network, torch.device("cpu")), np.random.default_rng(0)
+    backbone, generator = Backbone(copy.deepcopy(network), torch.device("cpu")), np.random.default_rng(0)
     small, whole = (generator.integers(0, 255, (1, side, side, 3), np.uint8) for side in (64, backbone.size))
     first = backbone.features([small], with_texture=True)[0]
     found = backbone.features([whole], with_texture=True)[0]
