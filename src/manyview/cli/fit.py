@@ -18,7 +18,10 @@ def fit(
     data: options.Data,
     out: Annotated[Path, Option(metavar="RUN", help="The run folder to make.")],
     method: Annotated[
-        str | None, Option(metavar="NAME", help="Default: mfetch for tables, coconet for the rest.")
+        str | None,
+        Option(
+            metavar="NAME", help="By default, photos and clips use pretrained weights. coconet trains from scratch."
+        ),
     ] = None,
     views: Annotated[str | None, Option(metavar="A,B", help="The views to use.")] = None,
     view_columns: options.ViewColumns = None,

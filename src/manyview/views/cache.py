@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from manyview.core.errors import InputError
 from manyview.core.files import cache_folder
 
-DEFAULT_GIGABYTES = 2.0  # about a million images' features
+DEFAULT_GIGABYTES = 2.0  # about 170,000 images' features
 PATIENCE = 30  # seconds, while another process writes
 SCHEMA = """
     PRAGMA auto_vacuum = FULL;
