@@ -1,5 +1,7 @@
 """Each rule of reading holds for every kind of table, and what `fit` decided holds for later files."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,10 @@ import pytest
 import manyview
 from made import assert_same_embedding, make_views
 from manyview import MFETCH, InputError, InputWarning, data
+from manyview.data.graphs.settings import Settings as GraphSettings
 from manyview.data.tables.settings import Settings
 from manyview.evaluation.targets import are_missing_codes
+from manyview.io.tables.label_files import labels_from_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::manyview.InputWarning")
 VIEWS, LABELS = make_views(30, (20, 4))
@@ -85,3 +89,53 @@ def test_fine_tuning_on_a_feature_says_that_it_is_one(cli, column):
     result = cli("finetune", "run", "rna.csv", "drugs.csv", "--label-column", column, "--out", "tuned", code=2)
     assert f"The label {column.lower()!r} is also a feature" in result.err
     assert "lacks" not in result.err
+
+
+def with_units(frame):
+    header, body = frame.to_csv(index=False).split("\n", 1)
+    return f"{header}\n,,nM\n{body}"
+
+
+FORMS = {
+    "Excel's hint": lambda frame: "sep=;\n" + frame.to_csv(index=False, sep=";"),
+    "R's write.table": lambda frame: frame.to_csv(sep=" ", quoting=2, index=False),
+    "a row of units": with_units,
+    "a separator ends the header alone": lambda frame: frame.to_csv(index=False).replace("\n", ",\n", 1),
+    "row numbers": lambda frame: frame.to_csv(),
+    "empty rows": lambda frame: frame.to_csv(index=False).replace("\nm2", "\n,,\nm2") + ",,\n",
+}
+ASSAY = pd.DataFrame({"id": ["m1", "m2", "m3"], "smiles": ["CCO", "c1ccccc1O", "CCCl"], "dose": [1.5, 2.5, 0.25]})
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_molecules_columns_and_labels_are_read_from_the_same_forms(form):
+    (path := Path("assay.csv")).write_text(FORMS[form](ASSAY))
+    molecules = data.read("graphs", path, GraphSettings(views=("graph",)))
+    cut = read(path, columns={"structure": ("smiles",), "assay": ("dose",)})
+    assert molecules.ids == list(cut.ids) == list(ASSAY.id)
+    for doses in (molecules.labels, cut.tables["assay"].values[:, 0], labels_from_file(path, cut.ids, "dose")):
+        assert list(map(float, doses)) == list(ASSAY.dose)
+
+
+def test_a_quote_that_swallows_labels_is_named():
+    Path("labels.tsv").write_text('id\tlabel\na\t"big\nb\tsmall\nc\t3"\nd\tsmall\n')
+    with pytest.raises(InputError, match="a quote opens in line 2"):
+        labels_from_file(Path("labels.tsv"), list("abcd"), None)
+
+
+def test_of_several_columns_of_ids_the_most_distinct_names_the_samples():
+    frame = DRUGS.reset_index(drop=True).assign(patient_id=[f"p{n // 2 + n // 3}" for n in range(30)], sample=RNA.index)
+    frame.to_csv("drugs.csv")
+    assert list(read("drugs.csv", columns={"a": ("drugs0",), "b": ("drugs1",)}).ids) == list(RNA.index)
+    frame.assign(patient_id=[n // 2 + n // 3 for n in range(30)]).to_csv("drugs.csv")
+    with pytest.raises(InputError, match="'patient_id' looks like ids"):
+        read(["rna.csv", "drugs.csv"])
+
+
+def test_new_molecules_are_read_from_the_columns_that_fit_found():
+    frame = pd.DataFrame({"id": list("aabc"), "name": list("wxyz"), "structure": ["CCO", "CCCN", "CCCl", "CCBr"]})
+    frame.assign(solvent=["O", "CO", "O", "CO"]).to_csv("all.csv", index=False)
+    frame[2:3].assign(solvent="CCCO").to_csv("new.csv", index=False)
+    manyview.fit("all.csv", epochs=0, verbose=False, out="run")
+    samples = manyview.load("run").model_.read("new.csv")
+    assert (samples.ids, samples.smiles) == (["y"], ["CCCl"])

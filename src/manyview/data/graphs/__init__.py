@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from manyview.data._kind import Evidence, Kind
-from manyview.data.graphs.smiles import SMILES, file_has_smiles, look_like_smiles, table_has_smiles
 from manyview.io.endings import MOLECULE_ENDINGS, SHEET_ENDINGS, TABLE_ENDINGS, ending_of
 from manyview.io.opening import HEAD_LINES
+from manyview.io.smiles import SMILES, file_has_smiles, look_like_smiles, table_has_smiles
 from manyview.io.tables.table import as_pandas
 
 

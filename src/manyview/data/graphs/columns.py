@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.data.graphs.smiles import SMILES_HEADING, look_like_smiles
-from manyview.io.tables.layout import NUMBER, decimal_mark
+from manyview.io.smiles import SMILES_HEADING, look_like_smiles
+from manyview.io.tables.id_columns import most_distinct
+from manyview.io.tables.layout import NUMBER, decimal_mark_of
 from manyview.io.tables.table import as_labels
 from manyview.io.tables.vocabulary import ID_COLUMN, UNNAMED_COLUMN
 from manyview.views.molecules.chemistry import is_molecule
@@ -58,8 +59,13 @@ def _holds_molecules(column: pd.Series) -> bool:
     return look_like_smiles(filled) and filled.map(is_molecule).mean() > 0.5
 
 
-def row_ids(cells: pd.DataFrame, name: str | None, smiles: int, origin: str) -> tuple[int | None, list[Any]]:
-    """The first column of ids, or else of names, that tells all the rows apart. Failing that, row numbers from 0."""
+def row_ids(
+    cells: pd.DataFrame, name: str | None, earlier: str | None, smiles: int, origin: str
+) -> tuple[int | None, list[Any]]:
+    """The first column of ids, or else of names, that tells all the rows apart. Failing that, row numbers from 0.
+
+    The column that the user names must do so. The `earlier` one, which held a run's ids, is tried first.
+    """
     if name:
         position = named(cells, name, "id")
         if fault := _id_fault(cells.iloc[:, position]):
@@ -69,19 +75,17 @@ def row_ids(cells: pd.DataFrame, name: str | None, smiles: int, origin: str) -> 
         position
         for pattern in (ID_HEADING, NAME_HEADING, UNNAMED_COLUMN)
         for position, heading in enumerate(cells.columns)
-        if pattern.fullmatch(heading)
-        and not OTHER_THINGS.match(heading)
-        and position != smiles
-        and (cells.iloc[:, position] != "").any()
+        if pattern.fullmatch(heading) and not OTHER_THINGS.match(heading) and position != smiles
     ]
     if all(map(str.isdigit, cells.columns)):  # there is no header, so any column of words may be the ids
         candidates = [
             n for n in range(cells.shape[1]) if n != smiles and not cells.iloc[:, n].str.fullmatch(NUMBER).any()
         ]
-    for position in candidates:
-        if not _id_fault(cells.iloc[:, position]):
-            return position, cells.iloc[:, position].tolist()
-    for position in candidates[:1]:
+    candidates = [named(cells, earlier, "id"), *candidates] if earlier else candidates
+    position, share = most_distinct({n: cells.iloc[:, n] for n in candidates})
+    if share == 1:
+        return position, cells.iloc[:, position].tolist()
+    if share:
         fault = _id_fault(cells.iloc[:, position])
         note(f"{origin}: the column {cells.columns[position]!r} has {fault}, so the ids are row numbers from 0.")
     return None, list(range(len(cells)))
@@ -116,14 +120,8 @@ def label_positions(cells: pd.DataFrame, names: Sequence[str], taken: Sequence[i
 
 def labels_at(cells: pd.DataFrame, positions: list[int], origin: str) -> np.ndarray:
     """(rows,) for one column and (rows, columns) for more. Numbers get a decimal point."""
-    chosen, separator = (
-        cells.iloc[:, positions].replace("^\N{MINUS SIGN}", "-", regex=True),
-        cells.attrs.get("separator", ","),
-    )
-    commas = chosen.map(lambda cell: "," in cell and bool(NUMBER.fullmatch(cell)))
-    if commas.any(axis=None):
-        lines = chosen.to_csv(sep=separator, header=False, index=False).splitlines()
-        mark = "." if decimal_mark(lines, separator, origin) == "," else ""
-        chosen = chosen.mask(commas.to_numpy(), chosen.map(lambda cell: cell.replace(",", mark)).to_numpy())
-    labels = as_labels(chosen.to_numpy().ravel())
-    return labels if len(positions) == 1 else labels.reshape(chosen.shape)
+    texts = [re.sub("^\N{MINUS SIGN}", "-", cell) for cell in cells.iloc[:, positions].to_numpy().ravel()]
+    if commas := {text for text in texts if "," in text and NUMBER.fullmatch(text)}:
+        mark = "." if decimal_mark_of(texts, cells.attrs.get("separator", ","), origin) == "," else ""
+        texts = [text.replace(",", mark) if text in commas else text for text in texts]
+    return as_labels(texts).reshape(-1 if len(positions) == 1 else (-1, len(positions)))

@@ -30,6 +30,7 @@ class Schema:
     descriptors: list[str] = field(default_factory=list)
     columns: list[int] = field(default_factory=list)  # of a dataset's node and edge features
     headings: list[str] = field(default_factory=list)  # named for the training file; later files need not have them
+    found: dict[str, str] = field(default_factory=dict)  # the training file's headings of its "smiles" and its "id"
     format_1_marks: bool = False  # whether the run knows samples by their SMILES as written, or else by their ids
 
 
@@ -79,7 +80,7 @@ class Graphs(Samples):
         from manyview.views.molecules.chemistry import featurise
 
         found = featurise(self.smiles, schema.bits, schema.descriptors)
-        schema = replace(schema, headings=self.schema.headings)
+        schema = replace(schema, headings=self.schema.headings, found=self.schema.found)
         return replace(self, schema=schema, fingerprints=found.fingerprints, descriptors=found.descriptors)
 
     def picture(self, row: int) -> Image.Image | None:
@@ -154,8 +155,11 @@ def _from_cells(cells: pd.DataFrame, origin: str, settings: Settings, schema: Sc
         return [name for name in names if name and name.casefold() not in optional_names]
 
     label_names = settings.label_column if isinstance(settings.label_column, tuple) else (settings.label_column,)
-    smiles = columns.smiles_position(cells, next(iter(wanted(settings.smiles_column)), None), origin)
-    id_position, ids = columns.row_ids(cells, next(iter(wanted(settings.id_column)), None), smiles, origin)
+    # A few new rows may leave a doubt that the training file settled, so its columns come before any new guess.
+    earlier = {role: name for role, name in (schema.found if schema else {}).items() if name in cells.columns}
+    smiles = columns.smiles_position(cells, next(iter(wanted(settings.smiles_column)), earlier.get("smiles")), origin)
+    id_name = next(iter(wanted(settings.id_column)), None)
+    id_position, ids = columns.row_ids(cells, id_name, earlier.get("id"), smiles, origin)
     group = settings.group_column
     grouping = [n for n, name in enumerate(cells.columns) if group and name.casefold() == group.casefold()][:1]
     try:
@@ -173,7 +177,9 @@ def _from_cells(cells: pd.DataFrame, origin: str, settings: Settings, schema: Sc
         samples.declared_groups = as_labels(cells.iloc[:, position])[[str(id_) not in samples.skipped for id_ in ids]]
     named = (settings.smiles_column, settings.id_column, *(() if schema else label_names))
     headings = {*samples.schema.headings, *(name.casefold() for name in named if name)}
-    samples.schema = replace(samples.schema, headings=sorted(headings))
+    found = {role: cells.columns[n] for role, n in (("smiles", smiles), ("id", id_position)) if n is not None}
+    found = {role: name for role, name in found.items() if name and not name.isdigit()}  # those are only positions
+    samples.schema = replace(samples.schema, headings=sorted(headings), found=schema.found if schema else found)
     samples.aliases = [column.tolist() for _, column in cells.items() if column.nunique() > len(cells) / 2]
     return replace(samples, label_names=list(cells.columns[positions]), label_doubt=doubt)
 

@@ -12,16 +12,17 @@ from manyview.core.errors import InputError, examples, note, unknown
 from manyview.data.tables.folders import are_one_view, folder_view
 from manyview.data.tables.settings import Settings
 from manyview.io.endings import SHEET_ENDINGS, ending_of
-from manyview.io.tables.id_columns import are_ids
-from manyview.io.tables.layout import decimal_mark, is_value
-from manyview.io.tables.row_names import refuse_summaries
+from manyview.io.tables.id_columns import are_ids, headed_ids, id_texts
+from manyview.io.tables.layout import decimal_mark_of
+from manyview.io.tables.row_names import blank_rows, refuse_summaries
 from manyview.io.tables.schema import Schema
 from manyview.io.tables.sources import open_file
 from manyview.io.tables.table import Table, as_pandas, dense_frame, names
 from manyview.io.tables.vocabulary import ID_COLUMN, UNNAMED_COLUMN
 from manyview.views.featuriser import RawView, texts_of
 
-CAMEL_ID = re.compile(r".*[a-z](Id|ID)")
+# Columns that no view names are no features, so a heading such as ProductId, or none, is enough here.
+ID_HEADING = re.compile(rf"(?i:{ID_COLUMN.pattern})|.*[a-z](Id|ID)|{UNNAMED_COLUMN.pattern}")
 MOSTLY_DISTINCT = 0.9  # with more repeats, a column such as seller_id names something else than the samples
 
 
@@ -65,14 +66,8 @@ def open_as_written(source: Any) -> Table | None:
     table, *others = open_file(source, None, has_text=True)[0]
     if others:
         note(f"{source}: its columns are sought in the first sheet, and not in {examples(o.name for o in others)}.")
-    cells = dense_frame(table.values)
-    table = table.take_rows(~(cells.isna() | (cells == "")).all(axis=1).to_numpy())
+    table = table.take_rows(~blank_rows(table))
     refuse_summaries(names(table.column(0)), table.origin)
-    # Nobody types tabs in a cell of several lines: a stray quotation mark has swallowed rows.
-    for position in range(table.shape[1]) if table.separator == "\t" else ():
-        for row, cell in enumerate(texts_of(table, position)):
-            if "\n" in cell and cell.count("\t") >= table.shape[1] - 1:
-                raise InputError(f"{table.place(row, position)}: a quotation mark runs on into later rows. Remove it.")
     return None if table.columns is None else table
 
 
@@ -106,7 +101,7 @@ def _cut(
     shared: dict[str, Any] = {
         "annotations": cells.loc[:, ~cells.columns.duplicated()],
         "folder": table.folder,
-        "decimal": decimal_mark((f'"{cell}"' for cell in written if is_value(cell)), table.separator, table.origin),
+        "decimal": decimal_mark_of(written, table.separator, table.origin),
     }
     return [
         RawView(
@@ -135,7 +130,7 @@ def _stated_ids(table: Table, named: str | None, remembered: str | None) -> pd.I
         # R and pandas leave the heading of their ids empty.
         unnamed = [0] * bool(heading == "id" and UNNAMED_COLUMN.fullmatch(table.columns[0]))
         for position in table.find(heading) or unnamed:
-            return names(table.column(position)).rename(heading)
+            return id_texts(table.column(position)).rename(heading)
     rows = table.rows
     if named and named != remembered and (rows is None or rows.name != named):
         raise unknown("id column", named, table.columns)
@@ -148,13 +143,11 @@ def likely_ids(table: Table, features: list[int]) -> pd.Index | None:
     One with a few repeats or gaps is taken too, so that the join names them.
     """
     assert table.columns is not None
-    found = [
-        names(table.column(position)).rename("id" if UNNAMED_COLUMN.fullmatch(heading) else heading)
-        for position, heading in enumerate(table.columns)
-        if position not in features and any(form.fullmatch(heading) for form in (UNNAMED_COLUMN, ID_COLUMN, CAMEL_ID))
-    ]
-    best = max(found, key=lambda ids: ids[ids != ""].nunique(), default=None)
-    return best if best is not None and best.nunique() >= MOSTLY_DISTINCT * len(best) else None
+    free = {position: heading for position, heading in enumerate(table.columns) if position not in features}
+    position, share = headed_ids(table, free, ID_HEADING)
+    if share < MOSTLY_DISTINCT:
+        return None
+    return id_texts(table.column(position)).rename("id" if UNNAMED_COLUMN.fullmatch(free[position]) else free[position])
 
 
 def check_folders_can_join(tables: list[Table]) -> None:

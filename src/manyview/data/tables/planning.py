@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, unknown
-from manyview.data.graphs.smiles import CODE, look_like_smiles
 from manyview.data.tables.settings import Settings
 from manyview.io.endings import IMAGE_ENDINGS, VIDEO_ENDINGS
 from manyview.io.folders import ending
+from manyview.io.smiles import CODE, look_like_smiles
 from manyview.io.tables.columns import as_numbers
 from manyview.io.tables.id_columns import WIDE
 from manyview.io.tables.layout import is_value

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from manyview.core.errors import InputError, examples, reading
+from manyview.core.errors import InputError, examples
 from manyview.io.endings import VIDEO_ENDINGS
 from manyview.io.folders import ending, walk
+from manyview.io.opening import open_text
 
 UCF_LIST = re.compile(r"(train|test)list0*(\d+)\.txt", re.IGNORECASE)
 HMDB_LIST = re.compile(r"(.+)_test_split(\d+)\.txt", re.IGNORECASE)
@@ -57,8 +58,8 @@ def listed(lists: list[Path], ids: list[str]) -> tuple[dict[str, bool], dict[str
 
 def _lines(path: Path) -> Iterator[tuple[str, str, bool]]:
     """Each clip's folder, its name without the ending, and whether it is for testing."""
-    with reading(path, "UTF-8 text"):
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    with open_text(path) as (file, _):
+        lines = file.readlines()
     hmdb = HMDB_LIST.fullmatch(path.name)
     for line in filter(None, map(str.strip, lines)):
         name, number = found.groups() if (found := re.fullmatch(r"(.+?)\s+(\d+)", line)) else (line, "")

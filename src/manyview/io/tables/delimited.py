@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Iterable
 from functools import partial
@@ -14,6 +15,7 @@ import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, reading
 from manyview.io.opening import HEAD_LINES, open_text
+from manyview.io.smiles import is_likely_molecule
 from manyview.io.tables import layout as layouts
 from manyview.io.tables.id_columns import WIDE, telling_positions
 from manyview.io.tables.limits import MOST_COLUMNS, check_size
@@ -36,7 +38,7 @@ def read_text(path: Path, id_column: str | None, has_text: bool = False) -> list
         is_geo_series = file.readline().startswith("!Series_")
         file.seek(0)
         text = io.StringIO("".join(line for line in file if not line.startswith("!"))) if is_geo_series else file
-        return [_parse(text, name, str(path), id_column, has_text, size)]
+        return [parse_text(text, name, str(path), id_column, has_text, size)]
 
 
 def read_workbook(path: Path, id_column: str | None, has_text: bool = False) -> list[Table]:
@@ -51,13 +53,17 @@ def read_workbook(path: Path, id_column: str | None, has_text: bool = False) -> 
         for title, sheet in chosen.items():
             for cell, fault in sheet.attrs["faults"].items():
                 raise InputError(f"{path}, sheet {title!r}, cell {cell}: {fault}")
-            margin = int(np.argmax((sheet != "").any().to_numpy()))
-            text = io.StringIO(sheet.iloc[:, margin:].to_csv(header=False, index=False))
             name, origin = (path.stem, str(path)) if len(chosen) == 1 else (title, f"{path}, sheet {title!r}")
-            tables.append(_parse(text, name, origin, id_column, has_text))
+            tables.append(parse_text(sheet_text(sheet), name, origin, id_column, has_text))
     if not tables:
         raise InputError(f"{path}: is empty. Give a table with one row for each sample.")
     return tables
+
+
+def sheet_text(sheet: pd.DataFrame) -> TextIO:
+    """Return a sheet's cells as a CSV file, without any empty columns on its left."""
+    margin = int(np.argmax((sheet != "").any().to_numpy()))
+    return io.StringIO(sheet.iloc[:, margin:].to_csv(header=False, index=False))
 
 
 def _has_values(sheet: pd.DataFrame) -> bool:
@@ -81,10 +87,23 @@ def _most_cells(line: str) -> int:
     return max(*counts, len(line.split(maxsplit=MOST_COLUMNS)))
 
 
-def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text: bool, size: int = 0) -> Table:
+def parse_text(
+    file: TextIO,
+    name: str,
+    origin: str,
+    id_column: str | None,
+    has_text: bool,
+    size: int = 0,
+    smiles: re.Pattern[str] | None = None,
+) -> Table:
+    """Return the table in a delimited text of `size` bytes. `has_text` and `smiles` are as in `layout.detect`.
+
+    Raises:
+        InputError: If the text is too large, or is no table, or could be read in two ways.
+    """
     head = _head(file)
     check_size(origin, 0, max((_most_cells(line) for line in head if len(line) > MOST_COLUMNS), default=0))
-    layout = layouts.detect(head, origin, has_text)
+    layout = layouts.detect(head, origin, has_text, smiles)
     rows = size / max(1, *map(len, head[layout.skipped_lines :])) if head[layout.skipped_lines :] else 0
     check_size(origin, rows / 2, layout.width, BYTES_PER_CELL * rows * layout.width)
 
@@ -101,10 +120,10 @@ def _parse(file: TextIO, name: str, origin: str, id_column: str | None, has_text
     if not header and not has_text:
         note(f"{origin}: seems to have no header, so its first row is taken as values.")
     # Columns that may hold ids are read as text, so that 007 stays 007.
-    textual = {0, *_codes(layout)} | {
+    textual = {0, *(range(layout.width) if has_text else _codes(layout))} | {
         number
         for number, heading in enumerate(header)
-        if has_text or ID_COLUMN.fullmatch(heading) or heading.casefold() == (id_column or "").casefold()
+        if ID_COLUMN.fullmatch(heading) or heading.casefold() == (id_column or "").casefold()
     }
     is_wide = layout.width > WIDEST_IN_PARTS
     parse = partial(
@@ -154,6 +173,11 @@ def _check_widths(lines: Iterable[str], layout: layouts.Layout, origin: str) -> 
     """pandas pads a short row in silence, though the cell that it lacks could be any."""
     try:
         for above, row in layouts.split(lines, layout.separator):
+            if any(_holds_rows(cell, layout) for cell in row if "\n" in cell):
+                raise InputError(
+                    f"{origin}: a quote opens in line {layout.skipped_lines + above + 1} and swallows the rows below. "
+                    "Remove that quotation mark, or close it."
+                )
             if len(row) < layout.width or any(row[layout.width :]):
                 raise InputError(
                     f"{origin}: line {layout.skipped_lines + above + 1} has {len(row)} cell(s), and the "
@@ -163,6 +187,13 @@ def _check_widths(lines: Iterable[str], layout: layouts.Layout, origin: str) -> 
                 )
     except csv.Error as error:
         raise InputError(f"{origin}: {error}. Look for a quote that is never closed.") from error
+
+
+def _holds_rows(cell: str, layout: layouts.Layout) -> bool:
+    """Whether a cell of several lines is really rows, as it is if it holds a row's tabs, or a SMILES as a field."""
+    fields = [field for line in cell.splitlines()[1:] for field in line.split(layout.separator)]
+    is_telling = layout.separator == "\t" or any(len(field) > 2 and is_likely_molecule(field) for field in fields)
+    return is_telling and cell.count(layout.separator) >= layout.width - 1
 
 
 def _without_margins(table: Table) -> Table:

@@ -1,6 +1,7 @@
 """Telling which column of a table holds its ids."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -79,12 +80,22 @@ def _plain_ids(table: Table, headings: dict[int, str]) -> list[int]:
         first = names(table.column(0))
         if _are_words(first) and mostly_distinct(first):
             return [0]
-    for position, heading in headings.items():
-        if ID_COLUMN.fullmatch(heading):
-            cells = id_texts(table.column(position))
-            if not has_fractions(cells) and (heading.casefold() == "id" or mostly_distinct(cells)):
-                return [position]
-    return []
+    position, share = headed_ids(table, headings, ID_COLUMN)
+    return [position] if share > 0.5 or (share and headings[position].casefold() == "id") else []
+
+
+def headed_ids(table: Table, headings: dict[int, str], pattern: re.Pattern[str]) -> tuple[int, float]:
+    """Return what `most_distinct` does, for those of these columns that have a heading of ids and no fractions."""
+    columns = {n: id_texts(table.column(n)) for n, heading in headings.items() if pattern.fullmatch(heading)}
+    # Row numbers without a heading give way to ids that are just as distinct.
+    order = sorted(columns, key=lambda n: bool(UNNAMED_COLUMN.fullmatch(headings[n])) and is_count(columns[n]))
+    return most_distinct({n: columns[n] for n in order if not has_fractions(columns[n])})
+
+
+def most_distinct(columns: Mapping[int, pd.Index | pd.Series]) -> tuple[int, float]:
+    """Return the first of the columns of text that tell the most rows apart, and that share of rows, or -1 and 0."""
+    shares = {position: cells[cells != ""].nunique() / max(1, len(cells)) for position, cells in columns.items()}
+    return max(shares.items(), key=lambda item: item[1], default=(-1, 0))
 
 
 def _shared_ids(table: Table, headings: dict[int, str], tables: list[Table], has_row_names: bool) -> list[int]:

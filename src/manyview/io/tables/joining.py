@@ -1,4 +1,4 @@
-"""Lining up the views' rows: by name where they have names, else by position."""
+"""Lining up the rows of views and of labels: by id where they have ids, else by position."""
 
 import re
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note
-from manyview.io.tables.id_columns import are_ids
+from manyview.io.tables.id_columns import are_ids, is_count
 from manyview.io.tables.id_spelling import common_spelling
 from manyview.io.tables.table import Table, names
 
@@ -43,9 +43,45 @@ def join(tables: list[Table]) -> tuple[pd.Index, list[np.ndarray]]:
     return next(iter(named.values()), pd.RangeIndex(len(positions))), [positions] * len(tables)
 
 
+def rows_for(wanted: pd.Index, listed: pd.Index, origin: str) -> np.ndarray:
+    """Return each sample's row in a table about the samples, such as one of labels, or -1 if it has none.
+
+    Args:
+        wanted: The samples' ids, as text.
+        listed: The table's ids, as text. It may have rows for other samples too.
+
+    Raises:
+        InputError: If it names none of the samples, or names one twice.
+    """
+    spelling = common_spelling(wanted, listed)
+    if not spelling.paired() or _match_by_chance(spelling.ids[1], wanted):
+        raise InputError(
+            f"{origin}: no column holds the samples' ids ({examples(wanted, 3)})"
+            + f", which differ from those given ({examples(listed, 3)})" * (len(listed) > 0)
+            + f".{spelling.obstacle} Add one that does, or give just one label for each of the {len(wanted)} samples, "
+            "in their order (in Python, as an array)."
+        )
+    _check_unique(origin, listed)
+    spelling.announce(origin)
+    rows = spelling.ids[1].get_indexer(wanted)
+    if (rows < 0).any():
+        note(f"{origin}: no row for {(rows < 0).sum()} of the {len(rows)} samples: {examples(wanted[rows < 0], 3)}.")
+    return rows
+
+
+def _match_by_chance(listed: pd.Index, wanted: pd.Index) -> bool:
+    """Row numbers also occur among numeric ids, and among row numbers that start from 1 in place of 0."""
+    is_from_zero = "0" in wanted[:1] or "0" in listed
+    return is_count(wanted) and is_from_zero and not (listed.isin(wanted).all() or wanted.isin(listed).all())
+
+
 def _check_names(origin: str, rows: pd.Index) -> None:
     if rows.dtype.kind == "O" and (nameless := np.flatnonzero(rows.to_flat_index().isin(["", None, np.nan]))).size:
         raise InputError(f"{origin}: sample {nameless[0] + 1} has no id. Give it one, or delete it.")
+    _check_unique(origin, rows)
+
+
+def _check_unique(origin: str, rows: pd.Index) -> None:
     if not rows.is_unique:
         raise InputError(
             f"{origin}: duplicate ids: {examples(rows[rows.duplicated()].unique())}. "

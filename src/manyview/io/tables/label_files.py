@@ -11,6 +11,7 @@ from manyview.core.errors import InputError, examples, note, unknown
 from manyview.io.paths import as_paths
 from manyview.io.tables.id_columns import has_fractions, is_count
 from manyview.io.tables.id_spelling import JUDGED_IDS, Spelling, common_spelling
+from manyview.io.tables.joining import rows_for
 from manyview.io.tables.linked_ids import numbers_within
 from manyview.io.tables.sources import open_file
 from manyview.io.tables.table import Table, as_labels, dense_frame, names
@@ -51,7 +52,7 @@ def labels_from_file(
         if cells.shape[1] > 1 and listed is None:
             note(f"{path}: {IN_ORDER}")
     else:
-        labels = np.append(labels, [None])[_rows(str(path), listed, wanted)]
+        labels = np.append(labels, [None])[rows_for(wanted, names([]) if listed is None else listed, str(path))]
     return pd.Series(labels, dtype=object, name=column.name)
 
 
@@ -80,7 +81,7 @@ def labels_in_order(
         if not may_be_row_numbers:
             note(f"The labels have ids, but {IN_ORDER}")
         return frame.to_numpy(object)
-    rows = _rows("The labels", listed, wanted)
+    rows = rows_for(wanted, listed, "The labels")
     return np.where(rows[:, None] < 0, np.array(None), frame.to_numpy(object)[rows])
 
 
@@ -109,31 +110,6 @@ def _only_counts_rows(cells: pd.DataFrame, ids: pd.Index) -> bool:
 
 def _are_numbered(ids: Sequence[Any]) -> bool:
     return not any(isinstance(id_, str) for id_ in ids[:1]) and is_count(pd.Index(ids))
-
-
-def _rows(origin: str, listed: pd.Index | None, wanted: pd.Index) -> np.ndarray:
-    """Each sample's row among the `listed` ids, or -1."""
-    spelling = _spelling(wanted, [] if listed is None else listed)
-    if listed is None or not spelling.paired() or _match_by_chance(spelling.ids[1], wanted):
-        raise InputError(
-            f"{origin}: no column holds the samples' ids ({examples(wanted, 3)})"
-            + ("" if listed is None else f", which differ from those given ({examples(listed, 3)})")
-            + f".{spelling.obstacle} Add one that does, or give just one label for each of the {len(wanted)} samples, "
-            "in their order (in Python, as an array)."
-        )
-    if not listed.is_unique:
-        raise InputError(f"{origin}: duplicate ids: {examples(listed[listed.duplicated()])}. List each once.")
-    spelling.announce(origin)
-    rows = spelling.ids[1].get_indexer(wanted)
-    if (rows < 0).any():
-        note(f"{origin}: no row for {(rows < 0).sum()} of the {len(rows)} samples: {examples(wanted[rows < 0], 3)}.")
-    return rows
-
-
-def _match_by_chance(listed: pd.Index, wanted: pd.Index) -> bool:
-    """Row numbers also occur among numeric ids, and among row numbers that start from 1 in place of 0."""
-    is_from_zero = "0" in wanted[:1] or "0" in listed
-    return is_count(wanted) and is_from_zero and not (listed.isin(wanted).all() or wanted.isin(listed).all())
 
 
 def _label_table(path: Path, label_column: str | None) -> Table:

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from manyview.core.errors import InputError, examples, note
+from manyview.io.smiles import SMILES
 from manyview.io.tables.vocabulary import MISSING, ROW_NAME_HEADING
 
 # The rarer in ordinary text, the stronger the evidence, so the earlier here.
@@ -21,6 +22,7 @@ WHOLE_NUMBER = re.compile(r"[-+]?\d+")
 MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2}(?:(?:,\d\d)*,\d{3}|[.'\u2019\s]\d{3})+(?:[.,]\d+)?")  # as in 1,234.5
 UNITS_HEADING = re.compile(r"-*|[#(\[]? ?units?[)\]:]?|\(.*\)|\[.*\]", re.IGNORECASE)
+QUOTED_AND_SPACED = re.compile(r'"[^"]*"( ("[^"]*"|[^\s",]+))+\s*')  # a row as R's write.table writes it
 
 Row = list[str]
 
@@ -54,28 +56,36 @@ def split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
         above = reader.line_num
 
 
-def detect(lines: list[str], origin: str, has_text: bool = False) -> Layout:
-    """`has_text` says that values may be words, so that a header cannot be told by its words alone."""
+def detect(lines: list[str], origin: str, has_text: bool = False, smiles: re.Pattern[str] | None = None) -> Layout:
+    """Return the layout of a table that starts with these lines.
+
+    Args:
+        has_text: Whether values may be words, so that a header cannot be told by its words alone.
+        smiles: For a table of molecules, the headings that its column of SMILES may have.
+
+    Raises:
+        InputError: If it has no rows, or could be read in two ways.
+    """
     if lines and re.fullmatch(r"sep=.\s*", lines[0]):  # Excel's hint
         lines = ["", *lines[1:]]
     separator, rows, width = _separate(lines, has_text)
     if not rows:
         raise InputError(f"{origin}: is empty. Give a table with one row for each sample.")
     cells = [row for _, row in rows]
-    top = _top_of_table(cells, width)
-    header = cells[top] if _is_header(cells[top], cells[top + 1 :], width, origin) else None
-    first = top + (header is not None)
+    top, has_header = (smiles and top_of_molecules(cells, width, smiles)) or _top_of_table(cells, width, origin)
+    first = top + has_header
     if first == len(rows):
         raise InputError(f"{origin}: has a header and no rows. Give a table with one row for each sample.")
-    if header is not None and not has_text and is_units_row(cells[first:], origin):
-        first += 1
-    if header is None:
+    if not has_header:
         return Layout(separator, rows[first][0], width, None, cells[first:])
+    # A lone word under a lone heading may well be a label.
+    first += (width > 1 or not has_text) and _is_units_row(cells[first:], origin)
+    header = cells[top] if any(cells[top][width:]) else cells[top][:width]
     whole = _complete_header(header, cells[first:], width, origin)
     return Layout(separator, rows[first][0], len(whole), whole, cells[first:], whole == [*header, ""])
 
 
-def is_units_row(rows: list[Row], origin: str) -> bool:
+def _is_units_row(rows: list[Row], origin: str) -> bool:
     """Return whether the first row under a header gives the columns' units. If so, a note says that it is left out.
 
     Such a row has words above columns of numbers, and has neither a number nor a sample's name.
@@ -101,6 +111,9 @@ def separator_of(lines: list[str]) -> str:
 
 def _separate(lines: list[str], has_text: bool) -> tuple[str, list[tuple[int, Row]], int]:
     """The first separator that cuts most of the lower lines, with its rows and their usual width."""
+    if has_text and all(map(QUOTED_AND_SPACED.fullmatch, lines[1:] or [""])):
+        rows = list(split(lines, " "))
+        return " ", rows, len(rows[-1][1])
     # Text may hold other separators, as a list of tags does, but only the true one cuts the header alike.
     for separator in sorted(SEPARATORS[:-1], key=partial(_start_of_table, lines)) if has_text else SEPARATORS:
         if not any(separator in line for line in lines):
@@ -125,10 +138,39 @@ def is_value(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell)) or cell.lower() in ("true", "false")
 
 
-def _top_of_table(rows: list[Row], width: int) -> int:
-    """The first row below any titles and notes."""
+def _top_of_table(rows: list[Row], width: int, origin: str) -> tuple[int, bool]:
+    """Return the first row below any titles and notes, and whether it is a header."""
     tops = (n for n, (row, below) in enumerate(pairwise(rows)) if not _is_title(row, below, rows[-1], width))
-    return next(tops, len(rows) - 1)
+    top = next(tops, len(rows) - 1)
+    return top, _is_header(rows[top], rows[top + 1 :], width, origin)
+
+
+def top_of_molecules(rows: list[Row], width: int, headings: re.Pattern[str]) -> tuple[int, bool] | None:
+    """Return the first row of a table of molecules and whether it is a header, or None if these rows show no SMILES."""
+    found: dict[int, dict[str, int]] = {}
+    for number, row in enumerate(rows):
+        for column, cell in enumerate(row):
+            if SMILES.fullmatch(cell):
+                found.setdefault(column, {}).setdefault(cell, number)
+    # Short codes spell molecules too, so the column with the most different SMILES decides.
+    first = min(max(found.values(), key=lambda firsts: sum(map(len, firsts))).values()) if found else None
+    # The header is sought from below, since a title may fill the width or mention SMILES too.
+    filled = {number: sum(map(bool, row)) for number, row in reversed(list(enumerate(rows[: first or None])))}
+    named = [n for n in filled if any(map(headings.fullmatch, rows[n])) and (filled[n] > 1 or width <= 2)]
+    enough = min(width, max(2, sum(map(bool, rows[first or 0])) - 1))
+    full = [n for n in filled if first and filled[n] >= enough and not _is_like(rows[n], rows[first])]
+    for number in [n for n in named if len(rows[n]) >= min(2, width)] + full + named:
+        return number, True
+    if first is None:
+        return None
+    return next((number for number in range(first) if _is_like(rows[number], rows[first])), first), False
+
+
+def _is_like(row: Row, molecule: Row) -> bool:
+    """Whether a row without a SMILES is a molecule's all the same, as it has a number or a code of the usual form."""
+    pairs = zip(row, molecule, strict=False)
+    codes = (re.search(r"\d", own) and re.sub(r"\d+", "", own) == re.sub(r"\d+", "", other) for own, other in pairs)
+    return len(row) == len(molecule) and (any(map(NUMBER.fullmatch, row)) or any(codes))
 
 
 def _is_title(row: Row, below: Row, last: Row, width: int) -> bool:
@@ -236,3 +278,8 @@ def decimal_mark(lines: Iterable[str], separator: str, origin: str) -> str:
             "Save the table with commas between cells, decimal points, and no thousands separators."
         )
     return usual if marked[usual] else "."
+
+
+def decimal_mark_of(cells: Iterable[str], separator: str, origin: str) -> str:
+    """Return `decimal_mark` for the numbers among cells that were read as text."""
+    return decimal_mark((f'"{cell}"' for cell in cells if NUMBER.fullmatch(cell)), separator, origin)

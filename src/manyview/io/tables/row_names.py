@@ -23,7 +23,7 @@ def name_rows(tables: list[Table], id_column: str | None, reserved: set[str], fi
     if fitted is None and id_column and not any(_has_column(table, id_column) for table in tables):
         headings = [name for table in tables if table.columns is not None for name in table.columns[:10]]
         raise unknown("id column", id_column, dict.fromkeys(headings))
-    blanks = [_blank_rows(table) for table in tables]
+    blanks = [blank_rows(table) if table.rows is None else np.zeros(table.shape[0], bool) for table in tables]
     filled = [table.take_rows(~blank) if blank.any() else table for table, blank in zip(tables, blanks, strict=True)]
     earlier = {v: name for v, name in (fitted.id_columns if fitted else {}).items() if name.casefold() not in reserved}
     named = [_named(table, filled, id_column or earlier.get(table.name), reserved) for table in filled]
@@ -47,11 +47,11 @@ def _has_column(table: Table, heading: str) -> bool:
     )
 
 
-def _blank_rows(table: Table) -> np.ndarray:
-    """Rows of a text file that hold nothing but separators."""
+def blank_rows(table: Table) -> np.ndarray:
+    """Return which rows hold nothing, as a line of separators does."""
     blank = np.zeros(table.shape[0], bool)
-    if table.rows is None and isinstance(table.values, pd.DataFrame) and table.shape[1]:
-        suspects = np.flatnonzero(table.column(0).fillna("") == "")
+    if isinstance(table.values, pd.DataFrame) and table.shape[1]:
+        suspects = np.flatnonzero(table.column(0).isna() | (table.column(0) == ""))
         if suspects.size:  # pandas takes long over each column, even of no rows
             cells = table.values.iloc[suspects]
             blank[suspects] = (cells.isna() | (cells == "")).all(axis=1)
