@@ -36,6 +36,7 @@ def read(source, schema=None, **settings):
     [
         (["NA", "EU", "APAC"], ["APAC", "EU", "NA"]),
         (["NA", "EU", "EU"], ["EU", "NA"]),
+        (["NA", "EU", "Other"], ["EU", "NA", "Other"]),
         (["NA", "Europe", ""], ["Europe", "NA"]),
         (["NA", "male", "female"], ["female", "male"]),
     ],
@@ -50,7 +51,7 @@ def test_na_is_a_level_or_a_missing_value_and_stays_so(cells, levels, is_cut):
         samples = read(source, columns=columns)
     table = samples.tables["drugs"]
     assert [name.removeprefix("kind=") for name in table.columns if "=" in name] == levels
-    np.testing.assert_array_equal(table.values[0, -1], 1 if "NA" in levels else np.nan)
+    np.testing.assert_array_equal(table.values[0, -len(levels) :].sum(), 1 if "NA" in levels else np.nan)
     frame[:1].to_csv("drugs.csv")
     np.testing.assert_array_equal(read("drugs.csv", samples.schema).tables["drugs"].values, table.values[:1])
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import Self
@@ -132,10 +132,10 @@ def units_of(width: int, numbers: Callable[[], Matrix]) -> Content:
     return Content.MIXED_UNITS if spreads.max() > UNLIKE_UNITS * spreads.min() else Content.MEASUREMENTS
 
 
-def is_na_a_level(cells: Iterable[str]) -> bool:
+def is_na_a_level(cells: Collection[str]) -> bool:
     """Return whether a category has NA as a level: among codes like it, or if missing values are written as nothing."""
-    levels = set(cells)
-    return "NA" in levels and ("" in levels or all(map(CAPITALS.fullmatch, levels.difference(MISSING))))
+    are_codes = [bool(CAPITALS.fullmatch(cell)) for cell in cells if cell not in MISSING]
+    return "NA" in cells and ("" in cells or 2 * sum(are_codes) >= len(are_codes))
 
 
 def looks_like_date(text: str) -> bool:

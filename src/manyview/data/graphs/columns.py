@@ -11,7 +11,7 @@ from manyview.core.errors import InputError, examples, note, unknown
 from manyview.io.smiles import SMILES_HEADING, look_like_smiles
 from manyview.io.tables.id_columns import most_distinct
 from manyview.io.tables.layout import NUMBER, decimal_mark_of
-from manyview.io.tables.table import as_labels
+from manyview.io.tables.table import as_labels, positions_of
 from manyview.io.tables.vocabulary import ID_COLUMN, UNNAMED_COLUMN
 from manyview.views.molecules.chemistry import is_molecule
 
@@ -26,11 +26,9 @@ JUDGED_ROWS = 100
 
 
 def named(cells: pd.DataFrame, name: str, what: str) -> int:
-    headings = list(cells.columns)
-    folded = [heading.casefold() for heading in headings]
-    if name.casefold() not in folded:
-        raise unknown(f"{what} column", name, headings)
-    return headings.index(name) if name in headings else folded.index(name.casefold())
+    if not (found := positions_of(name, cells.columns)):
+        raise unknown(f"{what} column", name, cells.columns)
+    return found[0]
 
 
 def smiles_position(cells: pd.DataFrame, name: str | None, origin: str) -> int:

@@ -17,7 +17,7 @@ from manyview.data.graphs import datasets
 from manyview.data.graphs.files import as_cells, open_molecules
 from manyview.data.graphs.packed import Coding, PackedGraphs
 from manyview.data.graphs.settings import Settings
-from manyview.io.tables.table import as_labels, as_pandas
+from manyview.io.tables.table import as_labels, as_pandas, positions_of
 from manyview.views.molecules.featuriser import FINGERPRINT_BITS
 
 
@@ -160,8 +160,7 @@ def _from_cells(cells: pd.DataFrame, origin: str, settings: Settings, schema: Sc
     smiles = columns.smiles_position(cells, next(iter(wanted(settings.smiles_column)), earlier.get("smiles")), origin)
     id_name = next(iter(wanted(settings.id_column)), None)
     id_position, ids = columns.row_ids(cells, id_name, earlier.get("id"), smiles, origin)
-    group = settings.group_column
-    grouping = [n for n, name in enumerate(cells.columns) if group and name.casefold() == group.casefold()][:1]
+    grouping = positions_of(settings.group_column, cells.columns)[:1] if settings.group_column else []
     try:
         positions, doubt = columns.label_positions(cells, wanted(*label_names), [smiles, id_position, *grouping])
     except InputError as error:

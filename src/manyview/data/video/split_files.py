@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from manyview.core.errors import InputError, examples
+from manyview.core.errors import InputError, examples, reading
 from manyview.io.endings import VIDEO_ENDINGS
 from manyview.io.folders import ending, walk
 from manyview.io.opening import open_text

@@ -136,22 +136,16 @@ def taken_as_ids(table: Table, position: int) -> list[int]:
 
 def _numbers_as_ids(table: Table, headings: dict[int, str]) -> list[int]:
     """A file's one column of distinct whole numbers, if they are padded or count the rows."""
-    serials = _serial_columns(table, headings) if table.may_turn else {}
+    serials = []
+    for position in ([0] if table.columns is None else headings) if table.may_turn and table.shape[0] > 2 else ():
+        column = table.column(position)
+        if id_texts(column[:50]).str.isdigit().all() and column.is_unique and id_texts(column).str.isdigit().all():
+            serials.append(position)
     if len(serials) != 1:
         return []
-    ((position, cells),) = serials.items()
-    if cells.str.match(r"0\d").any() or (len(cells) >= FEWEST_TELLING_ROWS and position == 0 and is_count(cells)):
-        return taken_as_ids(table, position)
-    return []
-
-
-def _serial_columns(table: Table, headings: dict[int, str]) -> dict[int, pd.Index]:
-    serials = {}
-    for position in [0] if table.columns is None else headings:
-        column = table.column(position)
-        if len(column) > 2 and id_texts(column[:50]).str.isdigit().all() and column.is_unique:
-            serials[position] = id_texts(column)
-    return {position: cells for position, cells in serials.items() if cells.str.isdigit().all()}
+    cells = id_texts(table.column(position := serials[0]))
+    counts_rows = len(cells) >= FEWEST_TELLING_ROWS and position == 0 and is_count(cells)
+    return taken_as_ids(table, position) if counts_rows or cells.str.match(r"0\d").any() else []
 
 
 def _are_words(cells: pd.Index) -> bool:

@@ -91,25 +91,27 @@ class Table:
         return dense_frame(self.take_columns(np.array([position])).values).iloc[:, 0]
 
     def find(self, name: str) -> list[int]:
-        """The positions of a column name: as it is written, or else in any letter case."""
-        if self.columns is None:
-            return []
-        exact = np.flatnonzero(self.columns == name)
-        return list(exact if len(exact) else np.flatnonzero(self.columns.str.casefold() == name.casefold()))
+        """Return the positions of the columns that have this heading."""
+        return [] if self.columns is None else positions_of(name, self.columns)
 
     def labels(self, name: str) -> np.ndarray | None:
         """The column or annotation of this name, if there is one."""
         for position in self.find(name):
             return as_labels(self.column(position))
-        if (further := self.annotations) is None:
-            return None
-        return Table(self.name, self.origin, further, columns=names(further.columns)).labels(name)
+        further = pd.DataFrame() if self.annotations is None else self.annotations
+        return next((as_labels(further.iloc[:, n]) for n in positions_of(name, names(further.columns))), None)
 
     def place(self, row: int, column: int) -> str:
         """A cell, for a message."""
         sample = f"data row {row + 1}" if self.rows is None else f"sample {str(self.rows[row])!r}"
         feature = column + 1 if self.columns is None else repr(self.columns[column])
         return f"{self.origin}: column {feature}, {sample}"
+
+
+def positions_of(name: str, headings: pd.Index) -> list[int]:
+    """Return the positions of a heading: as it is written, or else in any letter case."""
+    exact = np.flatnonzero(headings == name)
+    return list(exact if len(exact) else np.flatnonzero(headings.str.casefold() == name.casefold()))
 
 
 def dense_frame(values: Any) -> pd.DataFrame:
