@@ -7,8 +7,8 @@ from manyview.core.neighbours import nearest
 SAMPLES = 1024
 NEIGHBOURS = 5
 JUDGING_AXES, JUDGED_AXES = 32, 10
-SHARES = (0.65, 0.85)  # of the view's variance that neighbours in the main view have in common ...
-WEIGHTS = (0.1, 2.0)  # ... and the view's weight there, as a multiple of the main view's
+SHARES = (0.75, 0.9)  # of the view's variance that neighbours in the main view have in common ...
+WEIGHTS = (0.15, 1.5)  # ... and the view's weight there, as a multiple of the main view's
 
 
 def supporting_weight(view: np.ndarray, main: np.ndarray) -> float:

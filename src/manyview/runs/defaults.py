@@ -8,6 +8,7 @@ from manyview.core.errors import InputError, note
 from manyview.runs.recipe import Recipe
 
 FUSING_KIND = "tables"  # whose views may be folders that a pretrained model describes
+COMPONENTS = 128  # a folder may show many more kinds of things than tables have factors
 # Both defaults have settings of these names, but whoever sets one on a folder means the one that trains from scratch.
 FROM_SCRATCH = ("views", "kind")
 
@@ -38,7 +39,7 @@ def pretrained_recipe(data: Any, kind: str, method: str | None, settings: Mappin
             note(
                 f"The pretrained model stays frozen, so {name} count for its fusion alone. To train one, add {remedy}."
             )
-    return Recipe.resolve(FUSING_KIND, settings=settings)
+    return Recipe.resolve(FUSING_KIND, settings={"encoder.n_components": COMPONENTS, **settings})
 
 
 def _has(kind: str, settings: Mapping[str, Any]) -> bool:
