@@ -1,4 +1,4 @@
-"""Mixed tables: the default beside each view alone, the scaled views side by side, and the untrained model.
+"""Mixed tables: the default beside each view alone, the scaled views side by side, and 30 steps of training.
 
 Protocol: fit 32 components without labels on 70% of the rows, and score the other 30%; five draws. Products with
 the same photo count once. With --validation the 30% are never touched: a part of the 70% is scored.
@@ -50,7 +50,7 @@ def embeddings(samples: Tables, recipe: Recipe, train: np.ndarray, seed: int) ->
     views = plain_views(samples, train)
     yield from views.items()
     yield "side by side", np.hstack(list(views.values()))
-    variants = {"untrained": (recipe.changed({"training.epochs": 0}), samples), "manyview": (recipe, samples)}
+    variants = {"manyview": (recipe, samples), "trained": (recipe.changed({"training.steps": 30}), samples)}
     for part in ("title", "title words") if "title" in views else ():
         variants[f"manyview without {part}"] = recipe, samples.only([name for name in views if name != part])
     for name, (own, given) in variants.items():
@@ -71,17 +71,23 @@ def study(file: Path, settings: dict, rows: np.ndarray, scores: dict[str, Score]
     print(f"{file.name}, {len(rows):,} rows\n{pd.DataFrame(results).groupby('method', sort=False).mean().round(2)}")
 
 
-def fashion(file: Path, validation: bool) -> None:
+def distinct_products(file: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with distinct photos and a common type, and every row's type."""
     frame = pd.read_csv(file)
     photos = frame.Image.map(lambda path: hashlib.sha256((file.parent / path).read_bytes()).digest())
     types = frame.ProductType[~photos.duplicated()]
-    rows, labels = types.index[types.map(types.value_counts()) >= FEWEST_OF_A_TYPE], frame.ProductType.to_numpy(object)
+    rows = types.index[types.map(types.value_counts()) >= FEWEST_OF_A_TYPE]
+    return rows.to_numpy(), frame.ProductType.to_numpy(object)
+
+
+def fashion(file: Path, validation: bool) -> None:
+    rows, labels = distinct_products(file)
 
     def accuracy(embedding: np.ndarray, train: np.ndarray, test: np.ndarray, draw: int) -> float:
         return 100 * few_label_accuracy(*((embedding[part], labels[part]) for part in (train, test)), seed=draw)
 
     print(f"{len(set(labels[rows]))} types")
-    study(file, {"data.columns": FASHION}, rows.to_numpy(), {"five labels a class": accuracy}, validation)
+    study(file, {"data.columns": FASHION}, rows, {"five labels a class": accuracy}, validation)
 
 
 def houses(file: Path, validation: bool) -> None:

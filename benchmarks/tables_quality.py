@@ -22,6 +22,7 @@ from manyview import MCCA, MFETCH, PCA, InputWarning
 from manyview.evaluation.scores import few_label_accuracy
 
 TERMS = ("sample", "feature", "recovery")
+TRAINED = {"training.steps": 30}
 BASELINES = {"PCA": PCA(), "MCCA": MCCA()}
 
 
@@ -33,8 +34,8 @@ STUDIES = {
     "headline": {
         **BASELINES,
         "PCA, our units": MFETCH(recipe="cmc", epochs=0),
-        "untrained": MFETCH(epochs=0),
         "MFETCH": MFETCH(),
+        "trained": MFETCH(settings=TRAINED),
     },
     "terms": {
         **{f"only {term}": only(term) for term in TERMS},
@@ -43,9 +44,9 @@ STUDIES = {
 }
 # The values tried for each setting, and for each constant of the preprocessing that was tuned.
 CHOICES = {
-    "training.rate": (0.2, 1.0),
-    "sample.temperature": (0.5,),
-    "data.noise": (0.2, 1.0),
+    "training.steps": (30,),
+    "priors.COPY": (0.7, 0.9),
+    "priors.REDUNDANCY_POWER": (0, 1),
     "reduction.SKEWED": (-9, 9),
     "reduction.COLUMN_CAP": (3, 1e9),
     "agreement.LEAST_GAIN": (0.15, 1),
@@ -55,7 +56,8 @@ CHOICES = {
     "neighbours.FLATTENING": (0.5, 100),
     "neighbours.JOINT_WIDTHS": ((32,),),
     "common_space.VIEW_RIDGE": (0.3, 100),
-    "common_space.JOINT_RIDGE": (0.03, 0.3),
+    "common_space.JOINT_RIDGE": (0.05, 0.3),
+    "common_space.SHARPENING": (0, 1),
     "common_space.CLARITY_POWER": (0, 0.5),
 }
 

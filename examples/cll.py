@@ -31,7 +31,6 @@ known, answers = status.notna().to_numpy(), status.dropna().to_numpy(str)
 model = MFETCH()
 methods = {
     "PCA": PCA().fit_transform,
-    "MFETCH, untrained": MFETCH(epochs=0).fit_transform,
     "MFETCH": model.fit_transform,
 }
 if arguments.mofa:

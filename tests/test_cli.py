@@ -22,7 +22,7 @@ def test_help_imports_no_heavy_library():
 
 
 def test_demo(cli):
-    rows = {line[:20].strip(): line[20:].split() for line in cli("demo").out.splitlines()[1:6]}
+    rows = {line[:20].strip(): line[20:].split() for line in cli("demo").out.splitlines()[1:5]}
     few_labels, all_labels = ({name: float(row[n].rstrip("%")) for name, row in rows.items()} for n in (0, 1))
     assert all_labels["CoCoNet"] > max(all_labels["CoCoNet, untrained"], all_labels["PCA"])
     assert few_labels["MFETCH"] > few_labels["PCA"]
@@ -30,8 +30,8 @@ def test_demo(cli):
 
 
 def test_tables_from_files_to_every_output(cli, study, study_files):
-    assert "samples/s" in cli("fit", *study_files, "--out", "run", "--set", "n_components=5").err
-    expected = MFETCH(5).fit(study[0]).embed(study[0])
+    assert "samples/s" in cli("fit", *study_files, "--out", "run", "--epochs", 3, "--set", "n_components=5").err
+    expected = MFETCH(5, epochs=3).fit(study[0]).embed(study[0])
     for name in ("z.npz", "z.csv", "z.parquet"):
         cli("embed", "run", *study_files, "--out", name)
     with np.load("z.npz") as arrays:

@@ -63,7 +63,7 @@ def test_links_lead_somewhere():
 @pytest.mark.parametrize("name", ["tables", "images", "molecules", "video"])
 def test_an_example_for_each_kind_of_data(cli, data_of, monkeypatch, capsys, name):
     monkeypatch.setattr(sys, "argv", [name, *map(str, data_of(name.replace("molecules", "graphs")))])
-    assert runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["model"].n_iter_
+    assert runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["model"].view_names_
     assert " id " in capsys.readouterr().out
 
 

@@ -16,7 +16,6 @@ import manyview
 from made import make_molecules
 from manyview import MFETCH, PCA, InputError, InputWarning
 from manyview.data.tables.planning import guess_type
-from manyview.fusion.agreement import Agreement
 from manyview.views import cache, frozen
 from manyview.views.images import featuriser as images
 
@@ -403,14 +402,6 @@ def test_pickled_weights_are_never_opened(products, tiny_backbone):
     Path("pickled/model.safetensors").rename("pickled/pytorch_model.bin")
     with pytest.raises(InputError, match=r"model\.safetensors"):
         manyview.fit("shop/products.csv", views=VIEWS, settings={"image_model": "pickled"})
-
-
-def test_the_two_views_of_one_text_cannot_outvote_another_view():
-    generator = np.random.default_rng(0)
-    signal, noise = generator.normal(size=(2, 300, 8)).astype(np.float32)
-    views, present = [signal, noise, noise[:, ::-1].copy()], np.ones((3, 300), bool)
-    assert Agreement.measure(views, present, ["photo", "note", "other"]).weights[0] < 0.3
-    np.testing.assert_allclose(Agreement.measure(views, present, ["photo", "note", "note"]).weights ** 2, [1, 0.5, 0.5])
 
 
 def test_a_frames_own_column_labels_its_rows_whatever_its_index(model, products):

@@ -53,7 +53,7 @@ def test_a_terms_own_state_resumes_or_is_named(register, study, tmp_path, monkey
 
 def test_a_comparison_takes_its_recipe_file_and_sees_an_edit(cli, register, study_files):
     Path("Mine.toml").write_text("[terms.mine]\nweight = 50")
-    command = ["compare", *study_files, "--methods", "mfetch,Mine.toml", "--out", "kept", "--json"]
+    command = ["compare", *study_files, "--methods", "mfetch,Mine.toml", "--epochs", 30, "--out", "kept", "--json"]
     register(lambda h: 0 * h.mean())
     first = cli(*command).json
     register(lambda h: h[..., 1:].square().mean())

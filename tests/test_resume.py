@@ -26,6 +26,7 @@ SMALL = {
     "video": ["--set", "channels=[16, 16, 16]", "--set", "data.size=32", "--set", "moments=2"],
 }
 SHORT = ["--set", "steps=25", "--set", "batch_size=8"]
+TRAINED = ["--epochs", 30]  # the default for tables takes no step
 
 
 def assert_same_run(first, second):
@@ -66,7 +67,7 @@ def test_signals_save_and_resuming_gives_the_same_bits(cli, data_of, at_step, ki
 def test_a_closed_terminal_saves_a_checkpoint_except_under_nohup(cli, study_files, at_step, handler, code):
     at_step[4] = lambda trainer: signal.raise_signal(signal.SIGHUP)
     with handling([signal.SIGHUP], handler):
-        cli("fit", *study_files, "--out", "run", code=code)
+        cli("fit", *study_files, *TRAINED, "--out", "run", code=code)
     assert Path("run", folder.CHECKPOINT).exists() == bool(code)
 
 
@@ -80,7 +81,7 @@ def test_fine_tuning_resumes_too(cli, photos, at_step):
 
 
 def test_other_data_or_settings_or_a_second_run_are_refused(cli, study_files, at_step):
-    command = ["fit", *study_files, "--out", "run"]
+    command = ["fit", *study_files, *TRAINED, "--out", "run"]
 
     def intrude(trainer):
         assert "another run" in cli(*command, "--resume", code=2).err
@@ -114,7 +115,7 @@ def test_an_infinity_in_an_optimiser_is_never_saved(cli, study_files, at_step, m
 def test_a_nan_or_a_full_disk_keeps_the_last_checkpoint_and_the_old_run(cli, study_files, at_step, monkeypatch):
     monkeypatch.setattr(checkpoints, "LEAST_SECONDS", 0)
     monkeypatch.setattr(checkpoints, "COST_SHARE", np.inf)
-    command = ["fit", *study_files, "--overwrite", "--out"]
+    command = ["fit", *study_files, *TRAINED, "--overwrite", "--out"]
     cli(*command, "alone")
     cli(*command, "run", "--set", "n_components=3")
     at_step[15] = lambda trainer: trainer.weights[0].data.fill_(np.nan)
@@ -161,7 +162,7 @@ def test_kill_9_at_random_moments(cli, study_files):
 
 def test_python_keeps_checkpoints_and_opens_its_finished_run(study, at_step, tmp_path):
     frame, run = pd.concat(study[0].values(), axis=1), tmp_path / "run"
-    model = MFETCH(views={name: list(view) for name, view in study[0].items()})
+    model = MFETCH(views={name: list(view) for name, view in study[0].items()}, epochs=30)
     at_step[9] = lambda trainer: signal.raise_signal(signal.SIGINT)
     with pytest.raises(KeyboardInterrupt):
         model.fit(frame, out=run)
@@ -177,7 +178,7 @@ def test_python_keeps_checkpoints_and_opens_its_finished_run(study, at_step, tmp
 
 def test_a_damaged_checkpoint_is_named(cli, study_files, at_step):
     at_step[3] = lambda trainer: signal.raise_signal(signal.SIGINT)
-    cli("fit", *study_files, "--out", "run", code=130)
+    cli("fit", *study_files, *TRAINED, "--out", "run", code=130)
     os.truncate("run/checkpoint.safetensors", 3000)
     assert "checkpoint.safetensors: cannot be read" in cli("fit", *study_files, "--out", "run", "--resume", code=2).err
     cli("fit", *study_files, "--out", "run", "--overwrite")
@@ -186,22 +187,22 @@ def test_a_damaged_checkpoint_is_named(cli, study_files, at_step):
 def test_a_signal_after_the_last_step_saves_the_run_and_still_stops(study, monkeypatch, tmp_path):
     monkeypatch.setattr(fitting, "_settle_batch_norm", lambda *_, **__: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
-        MFETCH().fit(study[0], out=tmp_path / "run")
+        MFETCH(epochs=30).fit(study[0], out=tmp_path / "run")
     assert load(tmp_path / "run").n_iter_ == 30
 
 
 def test_a_seed_that_was_drawn_at_random_is_taken_up_again(study, at_step, tmp_path):
     at_step[9] = lambda trainer: signal.raise_signal(signal.SIGINT)
     with pytest.raises(KeyboardInterrupt):
-        MFETCH(random_state=None).fit(study[0], out=tmp_path / "run")
-    model = MFETCH(random_state=None).fit(study[0], out=tmp_path / "run", resume=True)
+        MFETCH(epochs=30, random_state=None).fit(study[0], out=tmp_path / "run")
+    model = MFETCH(epochs=30, random_state=None).fit(study[0], out=tmp_path / "run", resume=True)
     np.testing.assert_array_equal(
-        *(one.transform(study[0]) for one in (model, MFETCH(random_state=model.model_.seed).fit(study[0])))
+        *(one.transform(study[0]) for one in (model, MFETCH(epochs=30, random_state=model.model_.seed).fit(study[0])))
     )
 
 
 def test_resume_with_overwrite_can_be_repeated_and_a_doubled_signal_still_saves(cli, study_files, at_step):
-    command = ["fit", *study_files, "--out", "run", "--resume", "--overwrite"]
+    command = ["fit", *study_files, *TRAINED, "--out", "run", "--resume", "--overwrite"]
     cli(*command, "--seed", 1)
     at_step[5] = lambda trainer: [signal.raise_signal(signal.SIGINT) for _ in range(2)]
     assert "will be replaced" in cli(*command, code=130).err

@@ -21,7 +21,7 @@ FILES = [folder.CONFIG, folder.WEIGHTS, folder.STATE, folder.METRICS]
 @pytest.fixture
 def runs(cli, study, study_files):
     for seed, name in enumerate(("run", "other")):
-        MFETCH(3, random_state=seed).fit(study[0]).save(name)
+        MFETCH(3, epochs=3, random_state=seed).fit(study[0]).save(name)
 
 
 @pytest.mark.parametrize("file", FILES)
@@ -94,13 +94,23 @@ def test_a_csv_with_moved_columns_or_missing_numbers_is_refused(tmp_path, text, 
         read_embedding(tmp_path / "z.csv")
 
 
-def test_a_checkpoint_resumes_after_a_setting_has_been_added(study, tmp_path):
+def begun_in_format_1(study, run, **options):
     with pytest.raises(KeyboardInterrupt):
-        MFETCH(3, callback=lambda record: signal.raise_signal(signal.SIGINT)).fit(study[0], out=tmp_path / "run")
-    record = json.loads(tensor_metadata(path := tmp_path / "run" / folder.CHECKPOINT)["run"])
+        MFETCH(3, callback=lambda record: signal.raise_signal(signal.SIGINT), **options).fit(study[0], out=run)
+    record = json.loads(tensor_metadata(path := run / folder.CHECKPOINT)["run"])
     del record["request"]["data.samples_in"], record["recipe"]["data"]["samples_in"]
     write_tensors(read_tensors(path), path, run=json.dumps(record | {"format_version": 1}))
+
+
+def test_a_checkpoint_resumes_after_a_setting_has_been_added(study, tmp_path):
+    begun_in_format_1(study, run := tmp_path / "run", recipe="cmc")
     with pytest.raises(InputError, match="samples_in = auto, and now it is rows"):
-        MFETCH(3, settings={"data.samples_in": "rows"}).fit(study[0], out=path.parent, resume=True)
-    resumed = MFETCH(3).fit(study[0], out=path.parent, resume=True)
-    np.testing.assert_array_equal(resumed.transform(study[0]), MFETCH(3).fit(study[0]).transform(study[0]))
+        MFETCH(3, recipe="cmc", settings={"data.samples_in": "rows"}).fit(study[0], out=run, resume=True)
+    resumed = MFETCH(3, recipe="cmc").fit(study[0], out=run, resume=True)
+    np.testing.assert_array_equal(resumed.transform(study[0]), MFETCH(3, recipe="cmc").fit_transform(study[0]))
+
+
+def test_a_checkpoint_of_the_earlier_fusion_is_not_resumed(study, tmp_path):
+    begun_in_format_1(study, run := tmp_path / "run", epochs=30)
+    with pytest.raises(InputError, match="cannot be resumed"):
+        MFETCH(3, epochs=30).fit(study[0], out=run, resume=True)

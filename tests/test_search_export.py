@@ -89,9 +89,9 @@ def test_a_callback_and_tensorboard_get_the_log(cli, study, study_files):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     records = []
-    history = MFETCH(callback=records.append).fit(study[0]).history_
+    history = MFETCH(epochs=30, callback=records.append).fit(study[0]).history_
     pd.testing.assert_frame_equal(pd.DataFrame(records), history)
-    cli("fit", *study_files, "--out", "run", "--tensorboard", "logs")
+    cli("fit", *study_files, "--out", "run", "--epochs", 30, "--tensorboard", "logs")
     losses = EventAccumulator("logs").Reload().Scalars("loss")
     assert [event.step for event in losses] == list(history.step)
     assert [event.value for event in losses] == pytest.approx(list(load("run").history_.loss))

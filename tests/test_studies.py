@@ -23,12 +23,15 @@ EXPERIMENTS = reproducing.experiments()
 
 def test_means_and_spreads_are_those_of_evaluate():
     views, labels = make_views(noise=4)
-    table = compare(views, labels, methods=["mfetch", "MCCA"], seeds=2, settings={"n_components": 4}).set_index(
-        "method"
-    )
+    table = compare(
+        views, labels, methods=["mfetch", "MCCA"], seeds=2, epochs=3, settings={"n_components": 4}
+    ).set_index("method")
     assert list(table.index) == ["mfetch", "mcca", "untrained", "PCA"]
     scores = pd.Series(
-        [MFETCH(4, random_state=seed).fit(views).evaluate(views, labels)["few_label_accuracy"] for seed in (0, 1)]
+        [
+            MFETCH(4, epochs=3, random_state=seed).fit(views).evaluate(views, labels)["few_label_accuracy"]
+            for seed in (0, 1)
+        ]
     )
     assert table.loc["mfetch", ["few_label_accuracy", "few_label_accuracy_spread"]].tolist() == pytest.approx(
         [scores.mean(), scores.std()]

@@ -1,4 +1,4 @@
-"""Both methods on scikit-learn's handwritten digits, beside their untrained models and PCA."""
+"""Both methods on scikit-learn's handwritten digits, beside PCA and the untrained network."""
 
 import sys
 from pathlib import Path
@@ -29,7 +29,6 @@ def run_demo(picture: Path, overwrite: bool = False) -> None:
     train, test = train_test_split(np.arange(len(table)), test_size=0.3, stratify=digits.target, random_state=0)
     models = {
         "PCA": (PCA(views=HALVES), table),
-        "MFETCH, untrained": (MFETCH(views=HALVES, epochs=0), table),
         "MFETCH": (MFETCH(views=HALVES), table),
         "CoCoNet, untrained": (CoCoNet(views=["rgb", "l"], settings=DIGITS, epochs=0), images),
         "CoCoNet": (CoCoNet(views=["rgb", "l"], settings=DIGITS, epochs=25), images),

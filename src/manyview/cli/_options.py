@@ -95,6 +95,17 @@ def parse_views(columns: list[str] | None, types: list[str] | None) -> dict[str,
     return given({"data.columns": views or None, "data.types": kinds or None})
 
 
+def parse_weights(weights: list[str] | None) -> dict[str, Any]:
+    """Return --weight as a recipe's settings."""
+    parsed = {}
+    for view, number in _pairs(weights, "--weight", form := "VIEW=W, such as tags=0.5"):
+        try:
+            parsed[view] = float(number)
+        except ValueError:
+            raise InputError(f"--weight {view}={number}: expected {form}.") from None
+    return given({"data.weights": parsed or None})
+
+
 def _pairs(texts: list[str] | None, option: str, form: str) -> Iterator[tuple[str, str]]:
     for text in texts or []:
         name, _, value = map(str.strip, text.partition("="))

@@ -26,6 +26,10 @@ def fit(
     views: Annotated[str | None, Option(metavar="A,B", help="The views to use.")] = None,
     view_columns: options.ViewColumns = None,
     types: options.Types = None,
+    weights: Annotated[
+        list[str] | None,
+        Option("--weight", metavar="VIEW=W", help="A view's weight: 1 is average, and 0 leaves it out. Repeatable."),
+    ] = None,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -42,6 +46,7 @@ def fit(
     started = time.perf_counter()
     settings = options.parse_changes(changes) | columns.settings() | options.parse_views(view_columns, types)
     settings |= options.given({"training.epochs": epochs, "data.views": options.names(views)})
+    settings |= options.parse_weights(weights)
 
     from manyview.nn.training.tensorboard import TensorBoard
     from manyview.runs.fitting import NOT_CONVERGED

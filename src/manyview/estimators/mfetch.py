@@ -28,6 +28,7 @@ class MFETCH(TrainedEstimator):
     Attributes:
         view_names_, n_iter_, history_: As in `CoCoNet`.
         loadings_, standardised_loadings_, variance_explained_, sharing_: What the components mean.
+        view_weights_: How much each view counts. `settings={"weights": {view: weight}}` overrides them.
     """
 
     method = "mfetch"
@@ -115,6 +116,13 @@ class MFETCH(TrainedEstimator):
             second, first = np.sort(self.variance_explained_.to_numpy(), axis=0)[-2:]
             shared = second / first.clip(1e-30)
         return pd.Series(shared, self.get_feature_names_out(), name="sharing")
+
+    @property
+    def view_weights_(self) -> pd.Series:
+        """The variance that each view brings to the fusion: 1 for an average view, and 0 for one that is left out."""
+        if not len(weights := self._tables().before.weights):
+            raise AttributeError("This run was saved by manyview 0.1, which kept no weights of views. Fit it again.")
+        return pd.Series(weights, self._tables().names, name="weight")
 
     def predict_view(self, view: str, X: Any) -> pd.DataFrame:
         """Predict one view's columns, in their own units and training range, from the other views in `X`."""

@@ -84,7 +84,7 @@ class TrainedEstimator(MultiViewEstimator):
         self.model_ = model
         self.view_names_ = model.inputs.names
         self.n_iter_ = model.history.steps
-        self.history_ = pd.DataFrame(model.history.log)
+        self.history_ = pd.DataFrame(model.history.log or {"step": [], "seconds": [], "loss": []})
         self._n_features_out = model.width
         self.column_groups_ = model.interface.get("column_groups")
         if self.column_groups_:

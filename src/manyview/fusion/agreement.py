@@ -1,8 +1,7 @@
 """How far to trust each view, and each of its axes, judged without labels by the other views."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress, starmap
+from typing import Self
 
 import numpy as np
 import torch
@@ -19,43 +18,55 @@ BENEFIT_OF_DOUBT = 1.5  # standard errors
 CHANCE, CERTAIN = 3.0, 6.0  # standard errors between which agreement goes from unproven to proven
 LEAST_GAIN = 0.35
 WEIGHT_POWER = 0.75
+LEAST_LIKENESS = 0.5  # relative to the best view, so that two similar views cannot silence a third
 
 
 @dataclass
 class Agreement:
     gains: list[np.ndarray]  # for each view's principal axes: 1 where they hold signal, and less beyond
-    weights: np.ndarray  # for each view
+    weights: np.ndarray  # a factor for each view's coordinates
     certainty: float  # from 0 if the views seem unrelated to 1 if some plainly agree
 
     @classmethod
-    def measure(cls, coordinates: list[np.ndarray], present: np.ndarray, sources: Sequence[str]) -> "Agreement":
-        """Judge each view by the others.
+    def measure(
+        cls, coordinates: list[np.ndarray], present: np.ndarray, shares: np.ndarray, groups: np.ndarray
+    ) -> Self:
+        """Judge each view by the views of the other groups.
 
         Args:
             coordinates: Absent views must be zero: filled in, they would agree by construction.
             present: For each view, which samples have it.
-            sources: What each view was made from. Views of one source, such as a text's meaning and its words, agree
-                by construction too. So they do not judge each other, and they share one view's weight.
+            shares, groups: As in `Priors`.
+
+        Returns:
+            The views' agreement.
         """
-        sources = sources if len(set(sources)) > 1 else list(map(str, range(len(sources))))
-        are_judges = np.not_equal.outer(np.array(sources, object), np.array(sources, object))
+        gains, weights = [np.ones(view.shape[1], np.float32) for view in coordinates], np.ones(len(coordinates))
+        if len(kept := np.flatnonzero(shares)) < 2:
+            return cls(gains, weights, 0.0)
         views = [torch.from_numpy(view[:SAMPLES]) for view in coordinates]
-        compared = [
-            torch.from_numpy(has & present[own].any(0))[:SAMPLES] for has, own in zip(present, are_judges, strict=True)
-        ]
 
-        def pairs() -> Iterator[tuple[Tensor, Tensor]]:
-            for view, rows, judges in zip(views, compared, are_judges, strict=True):
-                yield view[rows], torch.cat([other[rows, :LEADING] for other in compress(views, judges)], dim=1)
+        def judged(view: int) -> tuple[Tensor, Tensor]:
+            judges = kept[groups[kept] != groups[view]]
+            rows = torch.from_numpy(present[view] & present[judges].any(0))[:SAMPLES]
+            return views[view][rows], torch.cat([views[n][rows, :LEADING] * shares[n] ** 0.5 for n in judges], dim=1)
 
-        results = list(starmap(_axis_gains, pairs()))
-        gains, certainty = [gain for gain, _ in results], max(certainty for _, certainty in results)
-        weights = (~are_judges).sum(1) ** -0.5
-        if len(set(sources)) > 2:  # of two, neither can outvote the other
+        certainty = 0.0
+        for view in kept:
+            gains[view], own_certainty = _axis_gains(*judged(view))
+            certainty = max(certainty, own_certainty)
+        if len(set(groups[kept])) > 2:  # of two, neither can outvote the other
             views = [view * torch.from_numpy(gain) for view, gain in zip(views, gains, strict=True)]
-            likeness = list(starmap(_likeness, pairs()))
-            weights *= (np.array(likeness) / max(likeness)) ** (WEIGHT_POWER * certainty)
+            likeness = np.array([_likeness(*judged(view)) for view in kept])
+            weights[kept] = (likeness / likeness.max()).clip(LEAST_LIKENESS) ** (WEIGHT_POWER * certainty)
         return cls(gains, weights, certainty)
+
+
+def follows_neighbours(view: np.ndarray, other: np.ndarray) -> bool:
+    """Return whether samples that are neighbours in the `other` view are certainly alike in this one."""
+    # A large constant column makes cosines follow distances. Without it, they would see only a single column's sign.
+    lifted = np.pad(other[:, :LEADING], [(0, 0), (0, 1)], constant_values=2 * other[:, :LEADING].var(0).sum() ** 0.5)
+    return _axis_gains(torch.from_numpy(view[:, :LEADING]), torch.from_numpy(lifted))[1] == 1
 
 
 def _neighbours_mean(values: Tensor, judges: Tensor) -> Tensor:

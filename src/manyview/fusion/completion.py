@@ -19,8 +19,9 @@ class Completion:
     shared: np.ndarray  # (views, views): how many samples had both
 
     @classmethod
-    def fit(cls, coordinates: list[np.ndarray], present: np.ndarray) -> Self:
-        """`present` is (views, samples)."""
+    def fit(cls, coordinates: list[np.ndarray], present: np.ndarray, used: np.ndarray | None = None) -> Self:
+        """`present` is (views, samples). A view that is not `used` takes no part in filling in the others."""
+        present = present if used is None else present & used[:, None]
         parts = [view[:, :LEADING] for view in coordinates]
         owners = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
         shared = present.astype(float) @ present.T
@@ -41,11 +42,14 @@ class Completion:
         joined = np.hstack([view[incomplete, :LEADING] for view in coordinates]) - self.mean
         patterns, groups = np.unique(present[:, incomplete], axis=1, return_inverse=True)
         for number, has in enumerate(patterns.T):
-            rows, known = np.flatnonzero(groups.ravel() == number), has[self.owners]
+            givers, takers = (views & (self.shared.diagonal() > 0) for views in (has, ~has))
+            if not takers.any():
+                continue
+            rows, known, sought = np.flatnonzero(groups.ravel() == number), givers[self.owners], takers[self.owners]
             gram = self.covariance[np.ix_(known, known)]
-            evidence = np.median(self.shared[np.ix_(has, ~has)]).clip(1) if has.any() else 1
+            evidence = np.median(self.shared[np.ix_(givers, takers)]).clip(1) if givers.any() else 1
             gram[np.diag_indices_from(gram)] += RIDGE * gram.trace() / evidence + 1e-12
-            slopes = np.linalg.solve(gram, self.covariance[np.ix_(known, ~known)])
-            expected = joined[np.ix_(rows, known)] @ slopes + self.mean[~known]
-            for view in np.flatnonzero(~has):
-                coordinates[view][incomplete[rows], :LEADING] = expected[:, self.owners[~known] == view]
+            slopes = np.linalg.solve(gram, self.covariance[np.ix_(known, sought)])
+            expected = joined[np.ix_(rows, known)] @ slopes + self.mean[sought]
+            for view in np.flatnonzero(takers):
+                coordinates[view][incomplete[rows], :LEADING] = expected[:, self.owners[sought] == view]

@@ -10,18 +10,14 @@ from torch import Tensor
 from manyview.core.algebra import leading_eigenvectors
 from manyview.core.neighbours import nearest
 from manyview.core.products import one_blas_thread
-from manyview.fusion.agreement import Agreement
+from manyview.fusion.agreement import SAMPLES
+from manyview.fusion.dependence import typical
 
 JOINT_WIDTHS = (16, 64)  # a coarse and a fine look at the joined views
 VIEW_WIDTH = 32
-VIEW_SHARE = 0.1  # of the neighbours, found by single views: they show how a view differs within a group
+VIEW_SHARE = 0.15  # of the neighbours, found by single views: they show how a view differs within a group
 FLATTENING = 2.0
 SOFTNESS = 0.2  # a neighbour's weight falls by e for each such share of the nearest one's distance
-
-
-def typical(variances: np.ndarray) -> float:
-    """The variance of the directions that hold most of it."""
-    return float(variances @ variances / max(variances.sum(), 1e-30))
 
 
 @dataclass
@@ -50,36 +46,60 @@ def _space(joined: Tensor, axes: np.ndarray, share: float, count: int) -> Space:
     return Space(matrix, (joined @ matrix).numpy(), share, max(1, min(count, len(joined) // 4)))
 
 
-class Neighbours:
-    """`within` is the covariance of the joined coordinates between neighbours, and `total` over all samples."""
+def _scatter(joined: Tensor, spaces: list[Space]) -> np.ndarray:
+    """Return half the mean of (x - x')(x - x')' over pairs of neighbours, weighted by their spaces' shares."""
+    own, pulled = torch.arange(len(joined)), torch.zeros_like(joined)
+    load = torch.full((len(joined),), sum(space.share for space in spaces))
+    for space in spaces:
+        distances, positions = space.nearest(joined, own)
+        space.usual_nearest = float(distances[:, 0].median())
+        weights = space.share * space.weights(distances)
+        pulled += torch.nn.functional.embedding_bag(positions, joined, per_sample_weights=weights, mode="sum")
+        load.index_add_(0, positions.flatten(), weights.flatten())
+    half = (joined.T @ (joined * load[:, None] / 2 - pulled)).double().numpy()
+    return (half + half.T) / (2 * len(joined))
 
-    def __init__(self, views: list[np.ndarray], agreement: Agreement, count: int) -> None:
-        weights, gains = agreement.weights, agreement.gains
-        joined = torch.from_numpy(np.hstack(views))
-        self.total = (joined.T @ joined).double().numpy() / len(joined)
+
+class Neighbours:
+    """The neighbours of the reference samples. They are a first guess until `refine` is called.
+
+    Args:
+        views: Each view's principal coordinates, with absent views filled in.
+        weights: A factor for each view's coordinates.
+        gains: A factor for each axis of each view.
+        shares: Each view's part in the neighbours that single views find.
+        count: How many neighbours a sample has.
+
+    Attributes:
+        total: The covariance of the joined coordinates over all samples.
+        within: Their covariance between neighbours.
+    """
+
+    def __init__(
+        self, views: list[np.ndarray], weights: np.ndarray, gains: list[np.ndarray], shares: np.ndarray, count: int
+    ) -> None:
+        self._joined, self._count = torch.from_numpy(np.hstack(views)), count
+        self.total = (self._joined.T @ self._joined).double().numpy() / len(self._joined)
         # Flattening each spectrum keeps one strong direction, such as lighting, from choosing the neighbours.
         variances = [view.var(0) for view in views]
         flat = [gain / np.sqrt(v + FLATTENING * typical(v)) for gain, v in zip(gains, variances, strict=True)]
         scales = [np.diag(w * f / np.sqrt(v @ f**2)) for w, f, v in zip(weights, flat, variances, strict=True)]
         scale = scipy.linalg.block_diag(*scales)
-        axes = scale @ leading_eigenvectors(scale @ self.total @ scale, max(JOINT_WIDTHS))[1]
-        looks = [(axes[:, :width], (1 - VIEW_SHARE) / len(JOINT_WIDTHS)) for width in JOINT_WIDTHS]
         own_axes = np.split(scale, np.cumsum([view.shape[1] for view in views])[:-1], axis=1)
-        looks += [(part[:, :VIEW_WIDTH], VIEW_SHARE / len(views)) for part in own_axes]
-        self.spaces = [_space(joined, part, share, count) for part, share in looks]
-        self.within = self._scatter(joined)
+        self.spaces = self._single = [
+            _space(self._joined, axes[:, :VIEW_WIDTH], VIEW_SHARE * float(share), count)
+            for axes, share in zip(own_axes, shares / shares.sum(), strict=True)
+            if share
+        ]
+        self._within_single = _scatter(self._joined, self._single)
+        axes = scale @ leading_eigenvectors(scale @ self.total @ scale, max(JOINT_WIDTHS))[1]
+        self.refine(axes, SAMPLES)
 
-    def _scatter(self, joined: Tensor) -> np.ndarray:
-        """Half the mean of (x - x')(x - x')' over weighted pairs of neighbours."""
-        own, pulled, load = torch.arange(len(joined)), torch.zeros_like(joined), torch.ones(len(joined))
-        for space in self.spaces:
-            distances, positions = space.nearest(joined, own)
-            space.usual_nearest = float(distances[:, 0].median())
-            weights = space.share * space.weights(distances)
-            pulled += torch.nn.functional.embedding_bag(positions, joined, per_sample_weights=weights, mode="sum")
-            load.index_add_(0, positions.flatten(), weights.flatten())
-        half = (joined.T @ (joined * load[:, None] / 2 - pulled)).double().numpy()
-        return (half + half.T) / (2 * len(joined))
+    def refine(self, axes: np.ndarray, samples: int | None = None) -> None:
+        """Find the joint neighbours along these ordered axes of the joined coordinates, among the first `samples`."""
+        joined, share = self._joined[:samples], (1 - VIEW_SHARE) / len(JOINT_WIDTHS)
+        joint = [_space(joined, axes[:, :width], share, self._count) for width in JOINT_WIDTHS]
+        self.spaces, self.within = joint + self._single, _scatter(joined, joint) + self._within_single
 
     def draw(self, joined: Tensor, own: Tensor, generator: torch.Generator) -> Tensor:
         """One neighbour of each row, as a position among the references."""

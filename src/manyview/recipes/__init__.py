@@ -12,6 +12,7 @@ Table = dict[str, Any]
 Choice = str | Path | Mapping[str, Any] | None
 SECTIONS = ("data", "encoder", "terms", "training")
 _EMPTY: Table = {section: {} for section in SECTIONS}
+_NEED_TRAINING = ("terms.", "training.", "encoder.kind", "encoder.start", "data.noise")
 _HERE = Path(__file__).parent
 
 
@@ -97,8 +98,10 @@ def overlay(base: Table, changes: Table) -> Table:
         {**stage, "settings": {key: value for key, value in stage.get("settings", {}).items() if key not in fixed}}
         for stage in base.get("growth", [])
     ]
-    if changes.get("training", {}).keys() & {"epochs", "steps"}:
-        base["training"] = {**base["training"], "epochs": 0, "steps": 0}  # a new length replaces the old
+    if changes.get("training", {}).keys() & {"epochs", "steps"}:  # a new length replaces the old
+        base["training"] = {**base["training"], "epochs": 0, "steps": 0, "steps_if_changed": 0}
+    elif (steps := base["training"].get("steps_if_changed")) and any(key.startswith(_NEED_TRAINING) for key in fixed):
+        base["training"] = {**base["training"], "steps": steps}  # or the change would silently do nothing
     return _merge(base, changes)
 
 

@@ -41,6 +41,10 @@ class Claim:
             self._differs("holds a run that `save` wrote")
         if not self.earlier:
             return
+        if self.earlier["format_version"] == 1 and before.get("data.neighbours") and not self.is_finished:
+            # The common space is fitted again on resuming, and the checkpoint's projection belongs to the old one.
+            self._differs("was begun by manyview 0.1, whose fusion was another, so it cannot be resumed")
+            return
         before = {**_new_settings(self.earlier), **before}
         if self.earlier["format_version"] == 1 and self.request.get("start", "").startswith(before.get("start", " ")):
             before["start"] = self.request["start"]  # a model's digest was shorter then

@@ -47,9 +47,8 @@ class Rows(Source):
 
     def describe(self) -> str:
         schema, rows = self.samples.schema, []
-        energies = [float(view.var(0).sum()) for view in self._mixed(self.cached)]
-        for (name, table), way, energy in zip(
-            self.samples.tables.items(), self.before.reductions, energies, strict=True
+        for (name, table), way, weight in zip(
+            self.samples.tables.items(), self.before.reductions, self.before.weights, strict=True
         ):
             plan = schema.plans.get(schema.parts.get(name, name))
             is_cut = schema.parts.get(name, name) in schema.cut_views
@@ -60,7 +59,7 @@ class Rows(Source):
                     "type": ", ".join(dict.fromkeys(schema.types_of(name))),
                     "size": f"{(self.samples.rows[name] >= 0).sum():,} x {table.shape[1]:,}",
                     "normalisation": way.describe(),
-                    "weight": f"{energy / sum(energies):.0%}",
+                    "weight": f"{weight:.2f}",
                 }
             )
         headings = f" ({examples(dict.fromkeys(schema.id_columns.values()))})" if schema.id_columns else ""

@@ -71,7 +71,7 @@ class TableInputs(Inputs):
 
     def state(self) -> State:
         parts: dict[str, dict[str, Any]] = {"completion": vars(self.before.completion)}
-        parts["fused"] = {"common": self.before.common}
+        parts["fused"] = {"common": self.before.common, "weights": self.before.weights}
         for kind, by_view in (("screen", self.screens), ("scale", self.scales)):
             parts |= {f"{kind}{self.names.index(name)}": vars(part) for name, part in by_view.items()}
         for number, mixing in enumerate(self.before.mixing):
@@ -86,6 +86,7 @@ class TableInputs(Inputs):
         reductions = [Reduction(**parts[f"reduction{number}"]) for number in numbers]
         mixing = [fused[f"mixing{number}"] for number in numbers]
         before = Preprocessing(schema.names, reductions, Completion(**parts["completion"]), mixing, fused["common"])
+        before.weights = fused.get("weights", before.weights)
 
         def by_view(build: Any, kind: str) -> dict[str, Any]:
             return {name: build(**parts[key]) for n, name in enumerate(schema.names) if (key := f"{kind}{n}") in parts}

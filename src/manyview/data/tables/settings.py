@@ -32,4 +32,5 @@ class Settings(Section):
     rank: Count | Literal["all"] = 128  # principal axes kept of each view; at least twice the components
     # Above 0, each sample is paired with one of this many neighbours, in a space that all views share.
     neighbours: Whole = 0
+    weights: dict[str, float] = field(default_factory=dict)  # by view, in place of those found; an average view has 1
     noise: NonNegative = 0  # added to the inputs in training, relative to their typical spread

@@ -14,6 +14,7 @@ class Training(Section):
     # Training lasts for the longer of these two.
     epochs: NonNegative = 0
     steps: Whole = 0
+    steps_if_changed: Whole = 0  # the steps that a recipe without training takes if a change needs them
     tolerance: NonNegative = 0  # if above 0, stop once a step changes the loss by no more than this
     batch_size: Annotated[int, Meta(ge=2)] | Literal["all"] = 256
     optimizer: Literal["adamw", "sgd", "muon"] = "adamw"  # muon takes the filters, and AdamW the rest
