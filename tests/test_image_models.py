@@ -7,7 +7,7 @@ import torch
 from skimage.color import rgb2ycbcr
 
 from made import assert_same_embedding, picture_array
-from manyview import CoCoNet, InputError, load
+from manyview import CoCoNet, InputError, InputWarning, finetune, load
 from manyview.data.images.colour import COLOUR_VIEWS
 from manyview.runs.recipe import Recipe
 
@@ -56,6 +56,47 @@ def test_pretrained_weights_give_timms_own_features_and_a_run_needs_no_download(
     expected = reference(((torch.from_numpy(PICTURES) / 255 - mean) / spread).permute(0, 3, 1, 2)).detach()
     monkeypatch.setattr("timm.models._builder.load_pretrained", pytest.fail)
     assert_same_embedding(load(tmp_path).transform(PICTURES), expected - expected.mean(0))
+
+
+PRETRAINED = {"encoder.kind": "timm", "encoder.name": "test_resnet", "encoder.pretrained": True, "encoder.head": [8, 8]}
+
+
+@pytest.fixture
+def start(monkeypatch):
+    """An untrained run of a backbone whose seeded weights stand for pretrained ones."""
+    monkeypatch.setattr("timm.models._builder.load_pretrained", lambda model, **_: None)
+    return fit(settings=PRETRAINED, epochs=0)
+
+
+def changed_tensors(model, start):
+    before, after = (run.model_.encoders[0].state_dict() for run in (start, model))
+    return {name for name in before if not torch.equal(before[name], after[name])}
+
+
+def test_a_pretrained_backbone_takes_no_steps_by_default_and_says_how_to_train_it(start):
+    with pytest.warns(InputWarning, match="extractor_rate"):
+        model = fit(settings=PRETRAINED, epochs=None)
+    assert model.model_.history.steps == 0
+    np.testing.assert_array_equal(model.transform(PICTURES), start.transform(PICTURES))
+
+
+@pytest.mark.parametrize("method", ["coconet", "dim", "swav"])
+def test_training_the_heads_leaves_a_pretrained_backbone_as_it_was(start, method):
+    start, model = (fit(recipe=method, settings=PRETRAINED, epochs=epochs) for epochs in (0, 2))
+    assert {name.split(".")[0] for name in changed_tensors(model, start)} == {"head"}
+    np.testing.assert_array_equal(model.transform(PICTURES), start.transform(PICTURES))
+
+
+def test_a_pretrained_backbone_with_its_own_rate_trains_and_keeps_its_statistics(start):
+    changed = changed_tensors(fit(settings={**PRETRAINED, "extractor_rate": 1e-4}), start)
+    assert "extractor.conv1.0.weight" in changed
+    assert {name.split(".")[0] for name in changed if "running" in name} == {"head"}
+
+
+def test_labels_train_a_pretrained_backbone_and_its_statistics(start, photos):
+    tuned = finetune(start, photos, settings={"steps": 1}, verbose=False)
+    for model in (tuned, fit(photos, recipe="supervised", settings=PRETRAINED)):
+        assert {"extractor.conv1.0.weight", "extractor.bn1.running_mean"} <= changed_tensors(model, start)
 
 
 @pytest.mark.parametrize("name", ["test_convnext", "test_vit"])

@@ -15,6 +15,7 @@ from manyview.core.samples import Samples
 from manyview.data import kind_named
 from manyview.evaluation.targets import task_of
 from manyview.nn.training.footprint import steps_must_fit, weights_must_fit
+from manyview.nn.training.pretrained import protect_backbone
 from manyview.nn.training.schedule import Schedule
 from manyview.nn.training.trainer import Trainer
 from manyview.runs.model import Model
@@ -79,7 +80,11 @@ def build_trainer(
         with steps_must_fit(schedule, len(example.index), device):
             layout = replace(layout_of(encoders, inputs, example, source), classes=classes)
         terms = {name: term.to(device) for name, term in recipe.build_terms(layout).items()}
-    return Trainer([encoder.train() for encoder in encoders], terms, source, schedule)
+    for encoder in encoders:
+        encoder.train()
+        if start is None and recipe.protects_backbone:
+            protect_backbone(encoder, recipe.training)
+    return Trainer(encoders, terms, source, schedule)
 
 
 def layout_of(encoders: list[Encoder], inputs: Inputs, example: Batch, source: Source) -> Layout:

@@ -92,10 +92,13 @@ def _rosters(samples: Samples, recipe: Recipe, start: Model | None) -> dict[str,
 
 
 def _settle_batch_norm(encoders: list[Encoder], overview: Batch, trained: bool) -> None:
-    """Take batch norm's statistics from plain samples, as embedding will see them, and stop training."""
+    """Take batch norm's statistics from plain samples, as embedding will see them, and stop training.
+
+    A layer that was frozen during training keeps its statistics.
+    """
     for encoder in dict.fromkeys(encoders):
         inputs = [view for owner, view in zip(encoders, overview.inputs, strict=True) if owner is encoder]
-        norms = [] if encoder.pretrained and not trained else batch_norms(encoder)
+        norms = [] if encoder.pretrained and not trained else [norm for norm in batch_norms(encoder) if norm.training]
         for norm in norms:
             norm.reset_running_stats()
             norm.momentum = None  # an even average over the batches

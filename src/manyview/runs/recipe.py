@@ -9,7 +9,7 @@ import msgspec
 
 from manyview import recipes
 from manyview.core.contracts import Encoder, Layout, Shape, Term, TermSettings
-from manyview.core.errors import InputError
+from manyview.core.errors import InputError, note
 from manyview.core.settings import Section, Whole, check, plugin, plugins
 from manyview.data import kind_named
 from manyview.nn.training.schedule import Schedule
@@ -70,7 +70,17 @@ class Recipe:
                 raise InputError(f"The recipe {recipe!r} is a method of its own, and not {method!r}. Name one of them.")
             method = str(recipe)
         table = recipes.load(kind, method, recipe)
-        return cls.from_table(kind, method, table).changed(settings or {})
+        base = cls.from_table(kind, method, table)
+        resolved = base.changed(settings or {})
+        if not resolved.protects_backbone or resolved.training.extractor_rate or resolved.encoder.layer == "high":
+            return resolved
+        if recipe is None:  # a default length would be spent on heads that the embedding does not use
+            resolved = base.changed({"training.steps": 0}).changed(settings or {})
+        note(
+            "The pretrained backbone stays frozen, as training it without labels can make the embedding worse. "
+            "Any training changes only the layer 'high'. To train the backbone, set extractor_rate, such as to 1e-4."
+        )
+        return resolved
 
     @classmethod
     def from_table(cls, kind: str, method: str, table: recipes.Table, foreign: Collection[str] = ()) -> Self:
@@ -101,6 +111,12 @@ class Recipe:
             [check(Growth, stage, "growth") for stage in table.get("growth", [])],
             foreign,
         )
+
+    @property
+    def protects_backbone(self) -> bool:
+        """Whether a new run starts from a pretrained backbone, and has no labels to guide its training."""
+        is_supervised = "supervised" in self.terms and self.terms["supervised"].weight
+        return getattr(self.encoder, "pretrained", False) and not is_supervised
 
     @property
     def has_outside_terms(self) -> bool:

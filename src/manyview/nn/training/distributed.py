@@ -69,7 +69,7 @@ class _Gathered(torch.autograd.Function):
 @contextmanager
 def _whole_batch_statistics(encoder: Encoder) -> Iterator[None]:
     """As SyncBatchNorm, which refuses CPU tensors. Running statistics are taken anew after training."""
-    for norm in (norms := batch_norms(encoder)):
+    for norm in (norms := [norm for norm in batch_norms(encoder) if norm.training]):
         norm.forward = partial(_normalised, norm)  # type: ignore[method-assign]
     try:
         yield

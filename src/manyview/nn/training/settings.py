@@ -20,6 +20,7 @@ class Training(Section):
     optimizer: Literal["adamw", "sgd", "muon"] = "adamw"  # muon takes the filters, and AdamW the rest
     rate: Positive = 1e-3
     # In place of `rate`, for the encoders' extractors, their heads, and the terms' networks (the CF network).
+    # Without labels, a pretrained backbone is trained only if `extractor_rate` is set.
     extractor_rate: Positive | None = None
     head_rate: Positive | None = None
     term_rate: Positive | None = None

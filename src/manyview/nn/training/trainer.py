@@ -104,6 +104,8 @@ def _optimizers(
     filters: list[Tensor] = []
     by_rate: dict[float, list[Tensor]] = {}
     for name, weight in nn.ModuleList(encoders).named_parameters():
+        if not weight.requires_grad:
+            continue
         rate = settings.head_rate if name.split(".")[1] == "head" else settings.extractor_rate
         is_filter = settings.optimizer == "muon" and weight.ndim > 2 and encoders[0].scale_free
         (filters if is_filter else by_rate.setdefault(rate or settings.rate, [])).append(weight)
