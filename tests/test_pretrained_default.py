@@ -101,6 +101,17 @@ def test_the_pooled_output_is_timms_and_earlier_sizes_leave_no_trace(name):
     np.testing.assert_array_equal(backbone.features([small], with_texture=True)[0], first)
 
 
+def test_the_textures_weight_reaches_the_fusion(photos, tiny_backbone, monkeypatch):
+    def weights(ratio):
+        monkeypatch.setattr("manyview.fusion.support.supporting_weight", lambda view, main: ratio)
+        return manyview.fit(
+            photos, settings={"image_model": str(tiny_backbone)}, verbose=False
+        ).view_weights_.to_numpy()
+
+    low, high = weights(0.15), weights(1.5)
+    assert high[1] / high[0] > 3 * low[1] / low[0]
+
+
 def test_texture_counts_only_where_alike_images_share_it():
     generator = np.random.default_rng(0)
     classes = generator.integers(0, 12, 300)

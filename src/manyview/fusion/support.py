@@ -11,6 +11,21 @@ SHARES = (0.75, 0.9)  # of the view's variance that neighbours in the main view 
 WEIGHTS = (0.15, 1.5)  # ... and the view's weight there, as a multiple of the main view's
 
 
+def divide_weight(weights: np.ndarray, coordinates: list[np.ndarray], present: np.ndarray, pair: list[int]) -> None:
+    """Divide the weight that a main view and its supporting view have together anew, in place.
+
+    Args:
+        weights: Each view's. A pair of which one is left out stays as it is.
+        coordinates: Each view's principal coordinates, (samples, axes).
+        present: Which samples have each view, (views, samples).
+        pair: The numbers of the supporting view and of the main view.
+    """
+    if weights[pair].all():
+        rows = np.flatnonzero(present[pair].all(0))[:SAMPLES]
+        ratio = supporting_weight(*(coordinates[view][rows] for view in pair))
+        weights[pair] = weights[pair].sum() * np.array([ratio, 1]) / (1 + ratio)
+
+
 def supporting_weight(view: np.ndarray, main: np.ndarray) -> float:
     """Return the view's weight beside the main view, from how far samples that are alike there are alike in it too.
 
@@ -21,7 +36,6 @@ def supporting_weight(view: np.ndarray, main: np.ndarray) -> float:
         view: Principal coordinates of the samples that have both views, (samples, axes).
         main: Those of the main view.
     """
-    view, main = view[:SAMPLES], main[:SAMPLES]
     if len(view) <= NEIGHBOURS:
         return WEIGHTS[0]
     judged = view[:, :JUDGED_AXES] - view[:, :JUDGED_AXES].mean(0)

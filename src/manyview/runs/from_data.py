@@ -59,9 +59,10 @@ def fit_data(
     resolved = pretrained or Recipe.resolve(kind, method, recipe, settings)
     requested_seed = None if is_seed_drawn else seed
     with claims.claimed(out, resolved, overwrite, resume, seed=requested_seed, minutes=minutes) as claim:
+        planned = claim and claim.planned()  # a run that is resumed reads its data as it did
         if pretrained and deadline:  # the time goes into the images' size, since longer training would not help
-            resolved, deadline = (claim and claim.planned()) or _sized(resolved, data, settings, deadline, device), None
-        samples = read_samples(resolved, data, device, verbose).without_listed_tests()
+            resolved, deadline = planned or _sized(resolved, data, settings, deadline, device), None
+        samples = read_samples(planned or resolved, data, device, verbose).without_listed_tests()
         model = fitting.fit(
             samples, resolved, seed, device, deadline, verbose, callback=callback, claim=claim, interface=interface
         )

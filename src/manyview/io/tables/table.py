@@ -43,6 +43,7 @@ class Table:
     is_named: bool = True  # false if its name only gives its position in a list
     is_part: bool = False  # whether it is one of several views in a file or MuData
     content: Content = Content.MEASUREMENTS
+    only_supports: bool = False  # whether it counts only as far as it agrees with its source's first matrix
     drifting: tuple[int, ...] = ()  # the columns that are made from dates, in which new samples leave the old range
     separator: str = ","  # of a text file, whose convention settles what 1,234 is
     folder: Path = Path()  # that paths in the cells are relative to

@@ -2,6 +2,7 @@
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -70,7 +71,7 @@ class Pictures(Featuriser, tag=True):
                 f"{column} {part or 'feature'} {n}" for column in self.columns for n in range(values.shape[2])
             ]:
                 views.append(as_view(table, values.reshape(len(values), len(names)), names, content, absent, part))
-        return views
+        return [replace(view, only_supports=view.name != table.name) for view in views]
 
     def describe(self, files: list[str]) -> list[np.ndarray | str]:
         """Return each file's features, or the cause of its having none. The cache is not used."""

@@ -17,6 +17,7 @@ from manyview.fusion.completion import Completion
 from manyview.fusion.dependence import among_columns, typical
 from manyview.fusion.neighbours import Neighbours
 from manyview.fusion.priors import Priors
+from manyview.fusion.support import divide_weight
 
 WEIGHT_RANGE = 1000  # beyond this ratio, the lighter views are lost to rounding
 
@@ -60,6 +61,9 @@ class Preprocessing:
                     lambda view: among_columns(samples.held(names[view])[0].values),
                 )  # fmt: skip
                 _note_unrelated(list(compress(names, priors.unrelated)))
+                for view, (name, source) in enumerate(zip(names, sources, strict=True)):
+                    if samples.tables[name].only_supports and source in names:
+                        divide_weight(priors.weights, coordinates, present, [view, names.index(source)])
                 agreement = Agreement.measure(coordinates, present, priors.shares, priors.groups)
             completion = Completion.fit(coordinates, present, priors.weights > 0 if settings.neighbours else None)
             completion.fill(coordinates, present)
