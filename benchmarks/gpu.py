@@ -104,7 +104,7 @@ def molecules(folder: Path) -> None:
     for name, label in molecules_quality.LABELS.items():
         recipe = Recipe.resolve("graphs", settings={"label_column": label})
         samples = data.read("graphs", folder / f"molecules/{name}.csv", recipe.data)
-        for method, changes in (("untrained", {"epochs": 0}), ("default", {})):
+        for method, changes in (("untrained", {"epochs": 0}), ("coconet", {})):
             seconds, model = timed(lambda s=samples, r=recipe.changed(changes): fit(s, r))  # noqa: B008
             molecules_quality.report(name, method, Protocol(samples), [model.embed(samples)], seconds)
     for method in ("coconet", "graphcl"):

@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import peer_support  # noqa: F401
@@ -73,12 +74,23 @@ def our_rate(smiles: list[str], precision: str) -> float:
     return steps * trainer.schedule.batch_size / timed(lambda: [trainer.step(n)[0] for n in range(steps)])[0]
 
 
+def time_commands(folder: Path) -> None:
+    """The default and CoCoNet take turns, so that a change in the machine's load falls on both."""
+    for name, method in product(["esol"] * 3 + ["hiv"], ([], ["--method", "coconet"])):
+        with tempfile.TemporaryDirectory() as scratch:
+            timing = command("fit", folder / f"{name}.csv", "--out", scratch, *method)
+        print(name, *method or ["default"], timing, flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with MoleculeNet's CSV files")
-    parser.add_argument("--commands", action="store_true", help="also time `fit` on ESOL and HIV")
+    parser.add_argument("--commands", action="store_true", help="instead, time `fit` on ESOL and HIV")
     arguments = parser.parse_args()
     print(machine())
+    if arguments.commands:
+        time_commands(arguments.data)
+        return
     rdBase.DisableLog("rdApp.*")
     smiles = pd.read_csv(arguments.data / "lipophilicity.csv").smiles.tolist()
     seconds, graphs = timed(lambda: list(map(smiles2graph, smiles)))
@@ -92,9 +104,6 @@ def main() -> None:
     for precision in ("float32", "bfloat16"):
         peer, ours = peer_rate(graphs[:1920], getattr(torch, precision)), our_rate(smiles[:1920], precision)
         print(f"GraphCL in {precision}, molecules/s: PyTorch Geometric {peer:.0f}, manyview {ours:.0f}", flush=True)
-    for name in ("esol", "hiv") if arguments.commands else ():
-        with tempfile.TemporaryDirectory() as scratch:
-            print(name, command("fit", arguments.data / f"{name}.csv", "--out", scratch), flush=True)
 
 
 if __name__ == "__main__":

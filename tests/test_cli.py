@@ -63,7 +63,13 @@ def test_images_from_a_folder_to_scores(cli, photos):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name"), [(kind, name) for kind in ("images", "tables", "graphs", "video") for name in recipes.names(kind)]
+    ("kind", "name"),
+    [
+        (kind, name)
+        for kind in ("images", "tables", "graphs", "video")
+        for name in recipes.names(kind)
+        if name != "kernel"
+    ],
 )
 def test_every_recipe_trains_saves_and_embeds(cli, data_of, kind, name):
     data = data_of(kind)

@@ -39,11 +39,7 @@ def test_python_examples(users_files, code):
 
 @pytest.mark.parametrize("script", [block for block in blocks("sh") if block.startswith("manyview")], ids=len)
 def test_command_examples(cli, users_files, script):
-    for line in (
-        script.replace("--minutes 2", "--minutes 0.02")
-        .replace("--out molecule-run", "--out molecule-run --epochs 1")
-        .splitlines()
-    ):
+    for line in script.replace("--minutes 2", "--minutes 0.02").splitlines():
         assert cli(*shlex.split(line, comments=True)[1:]).out
 
 

@@ -14,9 +14,9 @@ NARROW = {"channels": [16, 16, 24], "width": 16, "depth": 2}
 
 
 def every_recipe(*kinds):
-    """But the published networks, which are large and have the same terms."""
-    large = ("paper-", "vgg", "coconet-paper")
-    return [(kind, name) for kind in kinds for name in recipes.names(kind) if not name.startswith(large)]
+    """But the published networks, which are large and have the same terms, and `kernel`, which has none."""
+    left_out = ("paper-", "vgg", "coconet-paper", "kernel")
+    return [(kind, name) for kind in kinds for name in recipes.names(kind) if not name.startswith(left_out)]
 
 
 def small_recipe(kind, method=None, recipe=None, **settings):

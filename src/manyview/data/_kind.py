@@ -40,6 +40,10 @@ class Kind:
     suits_pretrained: Callable[[list[Path]], bool] = lambda paths: False
     # From such files, the settings and a deadline, to the changes with which describing them ends in time.
     settings_within: Callable[[list[Path], Any, float], dict[str, Any]] = lambda paths, settings, deadline: {}
+    # A method that trains nothing, and whether it takes the place of the default for this data.
+    untrained_method: str | None = None
+    suits_untrained: Callable[[Any], bool] = lambda data: False
+    augmenting: tuple[str, ...] = ()  # the settings that only training uses
     own_settings: tuple[str, ...] = ()  # a user who sets one of these means this kind
     own_methods: tuple[str, ...] = ()  # likewise
     after_reading: tuple[str, ...] = ()  # the settings that `read` ignores

@@ -36,7 +36,7 @@ def fit(
     Args:
         data: Tables, images, molecules or clips, as files or in memory: whatever `MFETCH` or `CoCoNet` takes.
         method: The name of a shipped recipe. By default, photos and clips are described by a pretrained backbone,
-            and fused by "mfetch" as tables are. "coconet" trains encoders from scratch.
+            and fused by "mfetch" as tables are. Molecules take "kernel". "coconet" trains encoders from scratch.
         views: {name: columns} to cut one table into views, or a list of the names of the views to use.
         recipe, settings, epochs, minutes, random_state, device, verbose, callback: As in `CoCoNet`.
         out, resume, overwrite: As in `CoCoNet.fit`.

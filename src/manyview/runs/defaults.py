@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from manyview import data as kinds
+from manyview import recipes
 from manyview.core.errors import InputError, note
 from manyview.runs.recipe import Recipe
 
@@ -11,6 +12,7 @@ FUSING_KIND = "tables"  # whose views may be folders that a pretrained model des
 COMPONENTS = 128  # a folder may show many more kinds of things than tables have factors
 # Both defaults have settings of these names, but whoever sets one on a folder means the one that trains from scratch.
 FROM_SCRATCH = ("views", "kind")
+LENGTHS = ("training.epochs", "training.steps")
 
 
 def pretrained_recipe(data: Any, kind: str, method: str | None, settings: Mapping[str, Any]) -> Recipe | None:
@@ -27,7 +29,7 @@ def pretrained_recipe(data: Any, kind: str, method: str | None, settings: Mappin
     is_asked_for = (method or "").lower() in ("", kinds.kind_named(FUSING_KIND).default_method)
     if not (is_asked_for and paths and own.suits_pretrained(paths)):
         return None
-    remedy = f"--method {own.default_method} (in Python, method={own.default_method!r})"
+    remedy = _to_train(own)
     for key, value in settings.items():
         name = key.rpartition(".")[2]
         if _has(kind, {key: value}) and (name in FROM_SCRATCH or not _has(FUSING_KIND, {key: value})):
@@ -40,6 +42,45 @@ def pretrained_recipe(data: Any, kind: str, method: str | None, settings: Mappin
                 f"The pretrained model stays frozen, so {name} count for its fusion alone. To train one, add {remedy}."
             )
     return Recipe.resolve(FUSING_KIND, settings={"encoder.n_components": COMPONENTS, **settings})
+
+
+def method_for(data: Any, kind: str, method: str | None, settings: Mapping[str, Any]) -> str | None:
+    """Return the method to fit by, which for some data is one that trains nothing. None is the kind's default.
+
+    Args:
+        method: The one that the user has named, if any.
+
+    Raises:
+        InputError: If the method trains nothing, and a setting belongs to training.
+    """
+    own = kinds.kind_named(kind)
+    if not (method.lower() == own.untrained_method if method else own.suits_untrained(data)):
+        return method
+    unused = training_settings(kind, settings)
+    if not method and (lengths := [key for key, name in unused.items() if name in LENGTHS]):
+        note(f"The default for this data trains nothing. As {lengths[0]} is set, the fit uses {_to_train(own)}.")
+        return own.default_method
+    if unused:
+        raise InputError(
+            f"The setting {next(iter(unused))} belongs to training, and the method {own.untrained_method} trains "
+            f"nothing. Leave it out, or use {_to_train(own)}."
+        )
+    return own.untrained_method
+
+
+def training_settings(kind: str, settings: Mapping[str, Any]) -> dict[str, str]:
+    """Return the keys of the settings that only training uses, each with its full name. A length of 0 is none."""
+    complete, found = Recipe.resolve(kind).table(), dict[str, str]()
+    augmenting = [f"data.{name}" for name in kinds.kind_named(kind).augmenting]
+    for key, value in settings.items():
+        name = next(iter(recipes.flat(recipes.nest({key: value}, complete))))
+        if value != 0 if name in LENGTHS else name.startswith(("terms", "training", *augmenting)):
+            found[key] = name
+    return found
+
+
+def _to_train(kind: kinds.Kind) -> str:
+    return f"--method {kind.default_method} (in Python, method={kind.default_method!r})"
 
 
 def _has(kind: str, settings: Mapping[str, Any]) -> bool:

@@ -59,7 +59,7 @@ def fit(
     setup = Setup(samples, job, start)
     if planned := claim and claim.planned():
         recipe = planned
-    elif deadline is not None:
+    elif deadline is not None and recipe.terms:  # without terms there are no steps to spend the time on
         recipe = recipe.changed({"training.steps": steps_within(setup, recipe, deadline)})
     recipe = recipe.grown(len(samples.ids))
     trainer = setup.trainer(recipe)

@@ -21,6 +21,7 @@ from manyview.evaluation.structure import label_free_scores
 from manyview.nn.training.loop import seconds_per_step
 from manyview.runs import budget, fitting, storing
 from manyview.runs.building import Setup
+from manyview.runs.defaults import training_settings
 from manyview.runs.labels import attach_groups, attach_labels, group_settings, with_labels
 from manyview.runs.model import Model, read_samples
 from manyview.runs.recipe import Recipe
@@ -53,6 +54,14 @@ class Bench:
     def forget(self) -> None:
         self._read = None
 
+    def method(self) -> str:
+        """Return the method to compare if none is named. It is one that trains if a setting asks for training."""
+        study, untrained = self.study, self.about.untrained_method
+        if study.recipe or not (untrained and self.about.suits_untrained(self.data)):
+            return self.default
+        asks_for_training = any(training_settings(self.kind, study.settings_of(point)) for point in study.points())
+        return self.default if asks_for_training else untrained
+
     def is_closed_form(self, method: str) -> bool:
         return method in CLOSED_FORMS and self.about.has_closed_forms
 
@@ -65,7 +74,11 @@ class Bench:
             method, recipe = self.default, method
         if self.about.has_closed_forms and method not in (known := [*recipes.names(self.kind), *CLOSED_FORMS]):
             raise unknown("method", method, known)
-        resolved = Recipe.resolve(self.kind, method, recipe, self.study.settings_of(trial.point))
+        settings = self.study.settings_of(trial.point)
+        if method == self.about.untrained_method:  # the settings of training are meant for the methods beside it
+            unused = training_settings(self.kind, settings)
+            settings = {key: value for key, value in settings.items() if key not in unused}
+        resolved = Recipe.resolve(self.kind, method, recipe, settings)
         return resolved.changed(group_settings(self.group, resolved.data))
 
     def samples(self, recipe: Recipe) -> tuple[Samples, Protocol]:

@@ -81,7 +81,7 @@ def run(bench: Bench, out: Path | None, verbose: bool, overwrite: bool = False) 
         records.append(log.result(trial, recipe, 0))
     controls = _controls(bench, records)
     for (point, recipe, width), seed in product(controls, range(bench.study.seeds)):
-        methods = [UNTRAINED]
+        methods = [UNTRAINED] if recipe.terms else []
         if bench.study.finetune != "detect" and (not seed or bench.study.per_class or bench.study.finetune):
             methods.append(BASELINE)
         # A single control stands for every swept value.
@@ -106,7 +106,7 @@ def run(bench: Bench, out: Path | None, verbose: bool, overwrite: bool = False) 
 def _controls(bench: Bench, records: list[dict[str, Any]]) -> list[tuple[dict[str, Any], Recipe, int]]:
     """A swept point, recipe and width for each encoder that the first trained method ended up with."""
     method, found = (
-        next((record for record in records if "recipe" in record), records[0])["method"],
+        max(records, key=lambda record: (bool(record.get("steps")), "recipe" in record))["method"],
         dict[str, tuple[dict[str, Any], Recipe, int]](),
     )
     for record in sorted((one for one in records if one["method"] == method), key=lambda one: "recipe" not in one):
@@ -123,7 +123,7 @@ def plan(bench: Bench) -> list[tuple[Trial, Recipe]]:
     """Every recipe is checked, and the data is read, before anything is trained."""
     bench.study.methods = tuple(
         dict.fromkeys(
-            method if method.endswith(".toml") else method.lower() for method in bench.study.methods or [bench.default]
+            method if method.endswith(".toml") else method.lower() for method in bench.study.methods or [bench.method()]
         )
     )
     if twice := bench.study.sweep.keys() & bench.study.settings.keys():

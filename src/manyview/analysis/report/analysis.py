@@ -78,7 +78,7 @@ class Analysis:
     def scores(self) -> pd.DataFrame:
         rows = {"this run": self._scored(self.embedding)}
         with ignoring(InputWarning):  # the run's own scoring has said it all
-            for name in ("untrained", "PCA"):
+            for name in ("untrained", "PCA") if self.model.recipe.terms else ("PCA",):
                 try:
                     rows[name] = self._scored(self._control(name, self.samples).embed(self.samples))
                 except InputError as error:

@@ -51,6 +51,16 @@ def _is_smiles(data: Any) -> bool:
     return is_smiles and not all(map(os.path.exists, map(str, items)))  # Path would fail on long names
 
 
+def _are_molecules(data: Any) -> bool:
+    """Whether data of this kind will be read from SMILES, as all is but graphs with features of their own."""
+    from manyview.data.graphs import datasets
+
+    if hasattr(data, "to_data_list"):
+        data = data.to_data_list()
+    first = _first(data) if not isinstance(data, pd.DataFrame) and not hasattr(type(data), "edge_index") else [data]
+    return not (first and hasattr(type(first[0]), "edge_index")) or datasets.has_smiles(first)
+
+
 KIND = Kind(
     __name__,
     "coconet",
@@ -59,6 +69,9 @@ KIND = Kind(
     evidence_in_memory=lambda data: Evidence.CONTENT if _holds_graphs(data) else Evidence.NONE,
     is_text_sample=_is_smiles,
     own_settings=("smiles_column",),
-    after_reading=("views", "augmentations", "node_share", "share"),
+    untrained_method="kernel",
+    suits_untrained=_are_molecules,
+    augmenting=("augmentations", "node_share", "share"),
+    after_reading=("views", "augmentations", "node_share", "share", "linear_views"),
     plain={"data.views": []},
 )

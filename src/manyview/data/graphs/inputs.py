@@ -16,7 +16,7 @@ from manyview.data.graphs.augment import augment
 from manyview.data.graphs.packed import Coding
 from manyview.data.graphs.reading import Graphs, Schema, schema_for
 from manyview.data.graphs.readout import GraphReadout
-from manyview.data.graphs.settings import GRAPH_VIEWS, Settings
+from manyview.data.graphs.settings import GRAPH_VIEWS, Content, Settings
 from manyview.views.molecules import probes
 
 DESCRIPTOR_LIMIT = 3  # standard deviations; a rare fragment's count would otherwise outweigh all the rest
@@ -32,6 +32,7 @@ class GraphInputs(Inputs):
     edge_coding: Coding
     descriptor_coding: Coding
     components: int  # asked for; 0 leaves the views side by side
+    linear_views: dict[Content, float]
     probed: probes.Probes | None = None  # for molecules
 
     def __post_init__(self) -> None:
@@ -44,9 +45,8 @@ class GraphInputs(Inputs):
         mean, spread = known.mean(0, float).filled(0), known.std(0, float).filled(0)
         descriptors = Coding(mean=mean.tolist(), spread=np.where(spread > 1e-5, spread, 1).tolist())
         nodes, edges = samples.codings or (Coding.fit(samples.packed.nodes), Coding.fit(samples.packed.edges))
-        views = cls(
-            samples.schema, settings.view_names(samples.schema.molecular), nodes, edges, descriptors, job.components
-        )
+        shown = settings.view_names(samples.schema.molecular)
+        views = cls(samples.schema, shown, nodes, edges, descriptors, job.components, settings.linear_views)
         views.probed = probes.record(*views._from_rdkit) if samples.schema.molecular else None
         return views, views.source(samples, settings, job)
 
@@ -69,7 +69,8 @@ class GraphInputs(Inputs):
         nodes, edges, descriptors = (Coding(**coding) for coding in description["codings"])
         schema = Schema(**{"format_1_marks": True, **description["schema"]})
         probed = probes.Probes(**description["probes"]) if description.get("probes") else None
-        views = cls(schema, description["shown"], nodes, edges, descriptors, description["components"], probed)
+        linear = description.get("linear_views", Settings().linear_views)
+        views = cls(schema, description["shown"], nodes, edges, descriptors, description["components"], linear, probed)
         if schema.molecular:
             probes.check(views.probed, *views._from_rdkit)
         return views
@@ -81,6 +82,7 @@ class GraphInputs(Inputs):
             "shown": self.shown,
             "codings": codings,
             "components": self.components,
+            "linear_views": self.linear_views,
             "probes": self.probed and asdict(self.probed),
         }
         return description, {}

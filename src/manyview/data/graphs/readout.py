@@ -26,7 +26,8 @@ class GraphReadout(SideBySide):
         if not inputs.components:
             return super().fit(inputs, source, encoders)
         parts = gathered(encoded(inputs, source, shuffled(len(source), source.job.seed)[:FUSED_SAMPLES], encoders))
-        fusion = KernelFusion.fit(*_dense_and_counts(parts), inputs.components, source.job.seed)
+        shares = list(_linear_shares(inputs, parts).values())
+        fusion = KernelFusion.fit(*_dense_and_linear(inputs, parts), shares, inputs.components, source.job.seed)
         return cls(inputs, fusion.axes.shape[1], fusion)
 
     @classmethod
@@ -34,7 +35,7 @@ class GraphReadout(SideBySide):
         return min(samples, FUSED_SAMPLES) * SECONDS_PER_SAMPLE
 
     def fuse(self, parts: Parts, encoders: Sequence[Encoder]) -> np.ndarray:
-        return self.fusion(*_dense_and_counts(parts)) if self.fusion else super().fuse(parts, encoders)
+        return self.fusion(*_dense_and_linear(self.inputs, parts)) if self.fusion else super().fuse(parts, encoders)
 
     def state(self) -> State:
         return {"width": self.columns}, vars(self.fusion) if self.fusion else {}
@@ -44,6 +45,11 @@ class GraphReadout(SideBySide):
         return cls(inputs, description["width"], KernelFusion(**arrays) if arrays else None)
 
 
-def _dense_and_counts(parts: Parts) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    counts = [name for name in parts if name == "fingerprint"]
-    return [part for name, part in parts.items() if name not in counts], [parts[name] for name in counts]
+def _linear_shares(inputs: Any, parts: Parts) -> dict[str, float]:
+    contents = dict(zip(inputs.names, inputs.contents, strict=True))
+    return {name: inputs.linear_views[contents[name]] for name in parts if contents[name] in inputs.linear_views}
+
+
+def _dense_and_linear(inputs: Any, parts: Parts) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    linear = _linear_shares(inputs, parts)
+    return [part for name, part in parts.items() if name not in linear], [parts[name] for name in linear]

@@ -2,13 +2,14 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from manyview.core.errors import unknown
-from manyview.core.settings import Section
+from manyview.core.settings import Positive, Section
 
 GRAPH_VIEWS = ("graph", "augmented")
 VIEWS = (*GRAPH_VIEWS, "fingerprint", "descriptors")
+Content = Literal["graph", "fingerprint", "descriptors"]
 Augmentation = Literal["nodes", "edges", "attributes", "subgraph"]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 
@@ -24,6 +25,8 @@ class Settings(Section):
     augmentations: Annotated[tuple[Augmentation, ...], Meta(min_length=1)] = ("nodes",)
     node_share: Share = 0.1  # dropped by "nodes"
     share: Share = 0.2  # of the edges moved, the nodes masked, or the nodes outside the subgraph
+    # The views that the embedding's Gaussian kernel leaves out, each with its variance beside 1 for all the others.
+    linear_views: dict[Content, Positive] = field(default_factory=lambda: {"fingerprint": 0.5})
 
     def view_names(self, molecular: bool) -> list[str]:
         """Two or more. A single view is used twice."""
