@@ -31,7 +31,7 @@ def test_a_folder_of_photos_goes_through_every_verb(cli, photos, tiny):
     lone = everything.index[7]
     cli("embed", "run", f"photos/{lone}", "--out", "one.csv")
     np.testing.assert_allclose(pd.read_csv("one.csv", index_col=0).iloc[0], everything.loc[lone], atol=1e-4)
-    assert cli("evaluate", "run", "photos", "--json").json["knn_accuracy"] > 0.6
+    assert cli("evaluate", "run", "photos", "--json").json["linear_accuracy"] > 0.8
     assert lone in cli("search", "run", "photos", "--query", f"photos/{lone}", "-k", 1).out
     cli("report", "run", "photos", "--out", "report.html")
     cli("finetune", "run", "photos", "--epochs", 20, "--out", "tuned")
