@@ -4,6 +4,6 @@ import sys
 
 import manyview
 
-model = manyview.CoCoNet(minutes=0.1).fit(sys.argv[1])  # leave out the minutes for real use
+model = manyview.fit(sys.argv[1])
 print(model.evaluate(sys.argv[1]))
 print(model.search(sys.argv[1], "CC(=O)Oc1ccccc1C(=O)O", k=3))

@@ -58,6 +58,12 @@ def test_a_setting_for_training_from_scratch_names_the_method(cli, photos, optio
     assert "--method coconet" in cli("fit", photos, *options, "--out", "run", code=2).err
 
 
+def test_a_length_of_training_selects_the_method_that_trains(photos):
+    with pytest.warns(manyview.InputWarning, match="--method coconet"):
+        model = manyview.fit(photos, settings={"steps": 1, "channels": [16, 16, 16]}, verbose=False)
+    assert (model.view_names_, model.n_iter_) == (["rgb", "l", "ab"], 1)
+
+
 def test_images_that_no_backbone_knows_are_learned_from_scratch(tmp_path):
     for number, pixels in enumerate(np.random.default_rng(0).integers(0, 4096, (8, 16, 16), np.uint16)):
         Image.fromarray(pixels).save(tmp_path / f"{number}.png")

@@ -19,9 +19,7 @@ def fit(
     out: Annotated[Path, Option(metavar="RUN", help="The run folder to make.")],
     method: Annotated[
         str | None,
-        Option(
-            metavar="NAME", help="By default, photos and clips use pretrained weights. coconet trains from scratch."
-        ),
+        Option(metavar="NAME", help="By default, the one that suits the data. coconet trains from scratch."),
     ] = None,
     views: Annotated[str | None, Option(metavar="A,B", help="The views to use.")] = None,
     view_columns: options.ViewColumns = None,

@@ -1,7 +1,7 @@
 """Which recipe a fit follows when the user has named none."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from manyview import data as kinds
 from manyview import recipes
@@ -15,57 +15,52 @@ FROM_SCRATCH = ("views", "kind")
 LENGTHS = ("training.epochs", "training.steps")
 
 
-def pretrained_recipe(data: Any, kind: str, method: str | None, settings: Mapping[str, Any]) -> Recipe | None:
-    """Return the recipe that fuses a pretrained model's features, if that is the default for this data.
+class Choice(NamedTuple):
+    """A recipe, and whether it is the one that fuses a pretrained model's features of a folder."""
+
+    recipe: Recipe
+    is_pretrained: bool = False
+
+
+def choose_recipe(data: Any, kind: str, method: str | None, recipe: Any, settings: Mapping[str, Any]) -> Choice:
+    """Return the recipe that the user has named, or else the default for the data.
+
+    For photos, clips and molecules that default trains no encoder. A length of training asks for one that does.
 
     Args:
         kind: The kind that the data would be read as, to train on it from scratch.
-        method: The one that the user has named, if any.
+        method, recipe, settings: As in `manyview.fit`.
 
     Raises:
-        InputError: If a setting belongs to training from scratch.
+        InputError: If a setting is wrong, or belongs to training that will not take place.
     """
-    paths, own = kinds.files_of(data), kinds.kind_named(kind)
-    is_asked_for = (method or "").lower() in ("", kinds.kind_named(FUSING_KIND).default_method)
-    if not (is_asked_for and paths and own.suits_pretrained(paths)):
-        return None
-    remedy = _to_train(own)
-    for key, value in settings.items():
-        name = key.rpartition(".")[2]
-        if _has(kind, {key: value}) and (name in FROM_SCRATCH or not _has(FUSING_KIND, {key: value})):
-            raise InputError(
-                f"The setting {key} belongs to an encoder that is trained from scratch, and the default for {kind} "
-                f"starts from pretrained weights. Leave it out, or add {remedy}."
-            )
-        if name in ("epochs", "steps") and value:
-            note(
-                f"The pretrained model stays frozen, so {name} count for its fusion alone. To train one, add {remedy}."
-            )
-    return Recipe.resolve(FUSING_KIND, settings={"encoder.n_components": COMPONENTS, **settings})
-
-
-def method_for(data: Any, kind: str, method: str | None, settings: Mapping[str, Any]) -> str | None:
-    """Return the method to fit by, which for some data is one that trains nothing. None is the kind's default.
-
-    Args:
-        method: The one that the user has named, if any.
-
-    Raises:
-        InputError: If the method trains nothing, and a setting belongs to training.
-    """
-    own = kinds.kind_named(kind)
-    if not (method.lower() == own.untrained_method if method else own.suits_untrained(data)):
-        return method
-    unused = training_settings(kind, settings)
-    if not method and (lengths := [key for key, name in unused.items() if name in LENGTHS]):
+    own, named, paths = kinds.kind_named(kind), (method or "").lower(), kinds.files_of(data)
+    may_fuse = named in ("", kinds.kind_named(FUSING_KIND).default_method)
+    is_pretrained = bool(not recipe and may_fuse and paths and own.suits_pretrained(paths))
+    is_untrained = not recipe and (named == own.untrained_method if named else own.suits_untrained(data))
+    lengths = [key for key, value in settings.items() if value and f"training.{key.rpartition('.')[2]}" in LENGTHS]
+    if (is_pretrained or is_untrained) and lengths and not method:
         note(f"The default for this data trains nothing. As {lengths[0]} is set, the fit uses {_to_train(own)}.")
-        return own.default_method
-    if unused:
+    elif is_pretrained:
+        _refuse([key for key, value in settings.items() if _is_from_scratch(kind, key, value)], "the default", own)
+        return Choice(Recipe.resolve(FUSING_KIND, settings={"encoder.n_components": COMPONENTS, **settings}), True)
+    elif is_untrained:
+        _refuse(list(training_settings(kind, settings)), f"the method {own.untrained_method}", own)
+        method = own.untrained_method
+    return Choice(Recipe.resolve(kind, method, recipe, settings))
+
+
+def _refuse(keys: list[str], method: str, kind: kinds.Kind) -> None:
+    if keys:
         raise InputError(
-            f"The setting {next(iter(unused))} belongs to training, and the method {own.untrained_method} trains "
-            f"nothing. Leave it out, or use {_to_train(own)}."
+            f"The setting {keys[0]} belongs to training from scratch, and {method} trains nothing. Leave it out, or "
+            f"use {_to_train(kind)}."
         )
-    return own.untrained_method
+
+
+def _is_from_scratch(kind: str, key: str, value: Any) -> bool:
+    is_ambiguous = key.rpartition(".")[2] in FROM_SCRATCH
+    return _has(kind, {key: value}) and (is_ambiguous or not _has(FUSING_KIND, {key: value}))
 
 
 def training_settings(kind: str, settings: Mapping[str, Any]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from manyview import data as kinds
 from manyview.core.errors import InputError
 from manyview.nn.training.loop import Callback
 from manyview.runs import budget, claims, fitting
-from manyview.runs.defaults import method_for, pretrained_recipe
+from manyview.runs.defaults import choose_recipe
 from manyview.runs.model import Model, read_samples
 from manyview.runs.recipe import Recipe
 from manyview.views.frozen import featurising_on
@@ -55,13 +55,11 @@ def fit_data(
     """
     deadline = budget.deadline_for(minutes, settings, started or time.perf_counter())
     kind = kind or kinds.kind_of(data, settings, method)
-    method = method if recipe else method_for(data, kind, method, settings)
-    pretrained = None if recipe else pretrained_recipe(data, kind, method, settings)
-    resolved = pretrained or Recipe.resolve(kind, method, recipe, settings)
+    resolved, is_pretrained = choose_recipe(data, kind, method, recipe, settings)
     requested_seed = None if is_seed_drawn else seed
     with claims.claimed(out, resolved, overwrite, resume, seed=requested_seed, minutes=minutes) as claim:
         planned = claim and claim.planned()  # a run that is resumed reads its data as it did
-        if pretrained and deadline:  # the time goes into the images' size, since longer training would not help
+        if is_pretrained and deadline:  # the time goes into the images' size, since longer training would not help
             resolved, deadline = planned or _sized(resolved, data, settings, deadline, device), None
         samples = read_samples(planned or resolved, data, device, verbose).without_listed_tests()
         model = fitting.fit(
