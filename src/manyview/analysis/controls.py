@@ -21,7 +21,8 @@ PLAIN_GRID = 16  # pictures are averaged down to this many cells a side
 
 
 def untrained(samples: Samples, recipe: Recipe, seed: int = 0, device: str = "auto") -> Model:
-    return fit(samples, recipe.changed({"training.epochs": 0}), seed, device)
+    heads = {"data.align": False} if getattr(recipe.data, "align", False) else {}
+    return fit(samples, recipe.changed({"training.epochs": 0} | heads), seed, device)
 
 
 class Baseline:

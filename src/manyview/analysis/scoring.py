@@ -41,11 +41,11 @@ def evaluate(protocol: Protocol) -> dict[str, float]:
         raise no_labels("The samples", protocol.samples)
     scores = probe_scores(protocol, model) if has_labels else {}
     if model.comparable and protocol.parts[-1].view_count() > 1 and (held_out := protocol.held_out()):
-        scores |= retrieval_scores(held_out_views(protocol, held_out), protocol.seed)
+        scores |= retrieval_scores(held_out_views(protocol, held_out, aligned=True), protocol.seed)
     return scores
 
 
-def held_out_views(protocol: Protocol, held_out: HeldOut) -> dict[str, np.ndarray]:
+def held_out_views(protocol: Protocol, held_out: HeldOut, aligned: bool = False) -> dict[str, np.ndarray]:
     """Return each view's embedding of the held-out samples, by the run or by its recipe fitted without them."""
     model = protocol.model
     assert model
@@ -53,7 +53,7 @@ def held_out_views(protocol: Protocol, held_out: HeldOut) -> dict[str, np.ndarra
         with ignoring(InputWarning):
             if held_out.needs_refit:
                 model = fit(held_out.fitted, model.recipe, model.seed, str(model.encoders[0].device))
-            views = model.embed_views(held_out.scored)
+            views = model.embed_views(held_out.scored, aligned)
     except InputError as error:
         protocol.found(f"There are no label-free scores, as the run cannot be fitted on part of the samples: {error}")
         return {}

@@ -28,6 +28,9 @@ def fit(
         list[str] | None,
         Option("--weight", metavar="VIEW=W", help="A view's weight: 1 is average, and 0 leaves it out. Repeatable."),
     ] = None,
+    align: Annotated[
+        bool, Option("--align", help="Also train heads with which a sample's views find each other better.")
+    ] = False,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -45,6 +48,7 @@ def fit(
     settings = options.parse_changes(changes) | columns.settings() | options.parse_views(view_columns, types)
     settings |= options.given({"training.epochs": epochs, "data.views": options.names(views)})
     settings |= options.parse_weights(weights)
+    settings |= {"data.align": True} if align else {}
 
     from manyview.nn.training.tensorboard import TensorBoard
     from manyview.runs.fitting import NOT_CONVERGED

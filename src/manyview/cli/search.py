@@ -36,6 +36,6 @@ def search(
         loaded.recipe = loaded.recipe.changed(columns.settings())
         return loaded
 
-    searcher = Searcher.of(model()) if layer or columns.settings() else Searcher.saved(run, model)
-    found = searcher.search(data, query, count, metric, options.names(views))
+    searcher = Searcher.of(data, model()) if layer or columns.settings() else Searcher.saved(data, run, model)
+    found = searcher.search(query, count, metric=metric, views=options.names(views))
     print(found.to_json(orient="records") if as_json else found.to_string(index=False, float_format="{:.4f}".format))

@@ -302,6 +302,19 @@ class Readout(ABC):
     def embed_views(self, samples: Any, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
         """Return each view's embedding. A sample that lacks the view has a row of NaN."""
 
+    def embed_aligned(self, samples: Any) -> dict[str, np.ndarray]:
+        """Return each view in the space where a sample's views find each other. It needs `is_aligned`."""
+        raise NotImplementedError
+
+    def train_alignment(self, source: Any, train: Any) -> None:
+        """Improve that space with the heads that `train` makes, for a kind that has the setting `align`."""
+        raise NotImplementedError
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether there is such a space."""
+        return False
+
     @abstractmethod
     def state(self) -> State:
         """Return the saved arguments of `restore`."""

@@ -90,6 +90,10 @@ class Samples:
         """Return how many of a run's views these samples hold, where they may hold only some."""
         return 1
 
+    def view_names(self) -> list[str]:
+        """Return the names of those views, or none if samples always hold all of a run's views."""
+        return []
+
     def feature_names(self) -> list[str]:
         """Return the names of the columns that are features, if the samples have columns."""
         return []

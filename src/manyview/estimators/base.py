@@ -90,8 +90,10 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return self._frame(self._embed(samples), samples)
 
     def _frame(self, embedding: np.ndarray, samples: Samples) -> pd.DataFrame:
-        index = samples.ids if isinstance(samples.ids, pd.MultiIndex) else pd.Index(samples.ids).rename("id")
-        return pd.DataFrame(embedding, index, self.get_feature_names_out(), copy=False)
+        return pd.DataFrame(embedding, self._index(samples), self.get_feature_names_out(), copy=False)
+
+    def _index(self, samples: Samples) -> pd.Index:
+        return samples.ids if isinstance(samples.ids, pd.MultiIndex) else pd.Index(samples.ids).rename("id")
 
     def _validate(self, matrix: Any, reset: bool) -> Any:
         # A frame may have text columns outside the views, so only the views' cells are checked, later.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.core.errors import InputError, note, unknown
@@ -23,6 +24,8 @@ class MFETCH(TrainedEstimator):
     Args:
         n_components: The embedding's width. None takes the recipe's, which is 32.
         views: {name: columns} to cut one matrix into views, or a list of the names of the views to use.
+        align: Whether to train heads that improve the aligned space, in which `search` goes from one view to another.
+            They are kept only if they beat its closed form on held-out samples. The embedding stays the same.
         recipe, settings, epochs, minutes, random_state, device, verbose, callback: As in `CoCoNet`.
 
     Attributes:
@@ -38,6 +41,7 @@ class MFETCH(TrainedEstimator):
         n_components: int | None = None,
         *,
         views: Any = None,
+        align: bool = False,
         recipe: Any = None,
         settings: dict[str, Any] | None = None,
         epochs: float | None = None,
@@ -49,6 +53,7 @@ class MFETCH(TrainedEstimator):
     ) -> None:
         self.n_components = n_components
         self.views = views
+        self.align = align
         self.recipe = recipe
         self.settings = settings
         self.epochs = epochs
@@ -62,7 +67,8 @@ class MFETCH(TrainedEstimator):
         return "tables"
 
     def _named_settings(self) -> dict[str, Any]:
-        return {**super()._named_settings(), "encoder.n_components": self.n_components}
+        own = {"encoder.n_components": self.n_components, "data.align": self.align or None}
+        return super()._named_settings() | own
 
     def _tables(self) -> TableReadout:
         check_is_fitted(self, "model_")
@@ -133,6 +139,6 @@ class MFETCH(TrainedEstimator):
         samples = samples.only([name for name in samples.tables if name != view])
         if not samples.tables:
             raise InputError(f"Predicting {view!r} needs at least one other view. Give one.")
-        embedding = self._frame(self._embed(samples), samples)
-        predicted = self._loadings()[view].predict(embedding.to_numpy())
-        return pd.DataFrame(predicted, embedding.index, self._tables().inputs.schema.columns[view])
+        with torch.no_grad():
+            predicted = self._tables().predict(view, samples, self.model_.encoders)
+        return pd.DataFrame(predicted, self._index(samples), self._tables().inputs.schema.columns[view])

@@ -26,6 +26,7 @@ from manyview.runs.replacing import Output
 
 if TYPE_CHECKING:
     from manyview.analysis.report.page import Report
+    from manyview.analysis.searching import Searcher
 
 
 class TrainedEstimator(MultiViewEstimator):
@@ -104,6 +105,24 @@ class TrainedEstimator(MultiViewEstimator):
     def _embed_views(self, samples: Samples) -> dict[str, np.ndarray]:
         return self.model_.embed_views(samples)
 
+    def transform_views(self, X: Any, aligned: bool = False) -> dict[str, np.ndarray]:
+        """Return each given view's own embedding. A sample that lacks a view has a row of NaN there.
+
+        Args:
+            X: The samples, in any form that `transform` takes.
+            aligned: Whether to use the space in which the views of one sample have a high cosine. A view that became
+                several matrices, as a text does, then has one entry.
+
+        Raises:
+            InputError: If `aligned` is asked of a run that has no such space.
+        """
+        if aligned and not self.fitted_model().readout.is_aligned:
+            raise InputError(
+                "This run has no aligned space. Only a run on tables or mixed views that have samples in common has "
+                "one, and none that manyview 0.1 saved. Fit it again, or leave out aligned=True."
+            )
+        return self.fitted_model().embed_views(self._all_samples(X), aligned)
+
     def evaluate(
         self,
         X: Any,
@@ -162,9 +181,13 @@ class TrainedEstimator(MultiViewEstimator):
 
     def search(self, X: Any, query: Any, k: int = 10, *, metric: str = "cosine", views: Any = None) -> pd.DataFrame:
         """The `k` samples of `X` nearest to an id or to new data. `X` may be a frame from `embed`, which is reused."""
+        return self.searcher(X).search(query, k, metric=metric, views=views)
+
+    def searcher(self, X: Any) -> "Searcher":
+        """Return an object whose `search(query, k, metric=, views=)` reads and embeds `X` only once for all queries."""
         from manyview.analysis.searching import Searcher
 
-        return Searcher.of(self.fitted_model(), self._samples).search(X, query, k, metric, views)
+        return Searcher.of(X, self.fitted_model(), self._samples)
 
     def export(self, path: str | Path, view: str | None = None, *, overwrite: bool = False) -> str:
         """Write a .onnx file, or a view's timm weights as .safetensors. Returns how to use the file.

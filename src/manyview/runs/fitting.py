@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
+from functools import partial
 from itertools import pairwise, product, starmap
 from typing import Any
 
@@ -17,6 +18,7 @@ from manyview.core.processes import check_same, team
 from manyview.core.samples import Samples
 from manyview.data import kind_named
 from manyview.nn.training.loop import Callback, train
+from manyview.runs.aligning import train_heads
 from manyview.runs.budget import steps_within
 from manyview.runs.building import Setup
 from manyview.runs.claims import Claim
@@ -72,6 +74,8 @@ def fit(
             readout = kind_named(recipe.kind).readout.fit(
                 setup.inputs, setup.source, trainer.encoders, start and start.readout
             )
+        if getattr(recipe.data, "align", False) and history.steps and not start:
+            readout.train_alignment(setup.source, partial(train_heads, job=job, verbose=verbose))
         state = trainer.state_dict() | _rosters(samples, recipe, start)
         model = Model(
             recipe, setup.inputs, trainer.encoders, readout, seed, history, state, trained_on, dict(interface or {})

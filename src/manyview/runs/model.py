@@ -117,7 +117,10 @@ class Model:
         return dealt(parts, lambda own: (self.embed(samples.take(rows)) for rows in own))
 
     @torch.no_grad()
-    def embed_views(self, samples: Samples) -> dict[str, np.ndarray]:
+    def embed_views(self, samples: Samples, aligned: bool = False) -> dict[str, np.ndarray]:
+        """Return each view's embedding. With `aligned`, it is in the aligned space if the run has one."""
+        if aligned and self.readout.is_aligned:
+            return self.readout.embed_aligned(samples)
         with exact_convolutions(self.encoders[0].device):
             return self.readout.embed_views(samples, self.encoders)
 

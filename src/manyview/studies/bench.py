@@ -143,7 +143,8 @@ class Bench:
         elif protocol.samples.labels is None and unseen:
             scores = label_free_scores(model.embed(unseen), model.embed_views(unseen))
         elif (scores := scoring.probe_scores(protocol, model)) and unseen and model.comparable:
-            scores |= retrieval_scores(model.embed_views(unseen))
+            views = model.embed_views(unseen, aligned=True) if isinstance(model, Model) else model.embed_views(unseen)
+            scores |= retrieval_scores(views)
         if not scores:
             raise InputError(protocol.findings[-1])
         return result | {"scores": scores, "findings": protocol.findings}

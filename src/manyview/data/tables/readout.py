@@ -10,8 +10,11 @@ import torch
 
 from manyview.core.algebra import stable_signs
 from manyview.core.contracts import Encoder, Readout, State
-from manyview.core.products import one_blas_thread
+from manyview.core.errors import note
+from manyview.core.products import blas_threads_for, one_blas_thread
+from manyview.data.tables.aligning import FEWEST_PAIRS, Alignment, HeadTraining, Pairs, Solution, Sources
 from manyview.data.tables.batches import Rows
+from manyview.data.tables.predicting import Predictor
 from manyview.data.tables.samples import Tables
 from manyview.data.tables.saving import as_arrays, as_parts
 from manyview.data.tables.space.loadings import Loadings
@@ -30,6 +33,8 @@ class TableReadout(Readout):
     rotation: np.ndarray
     loadings: list[Loadings] = field(default_factory=list)
     sharing: np.ndarray = field(default_factory=lambda: np.zeros(0))  # for each component
+    alignment: Alignment | None = None  # runs of format 1 have neither this nor a predictor
+    predictor: Predictor | None = None
 
     def __post_init__(self) -> None:
         self.names: list[str] = self.inputs.names
@@ -45,10 +50,11 @@ class TableReadout(Readout):
         deviations = embedding - embedding.mean(0, dtype=float).astype(np.float32)
         axes = np.linalg.eigh((deviations.T @ deviations).astype(float))[1][:, ::-1].astype(np.float32)
         embedding = embedding @ axes
+        kept = (earlier.alignment, earlier.predictor) if earlier else ()  # they do not depend on the encoders
         if len(source.samples.tables) < len(self.names):  # after fine-tuning on only some views
             # The correlations are outdated, so `explain` finds them anew.
             loadings = [replace(view, correlations=np.zeros(0)) for view in earlier.loadings]
-            return cls(inputs, np.ascontiguousarray(axes), loadings, earlier.sharing)
+            return cls(inputs, np.ascontiguousarray(axes), loadings, earlier.sharing, *kept)
         self.loadings = list(self._related(source.samples, embedding).values())
         flips = stable_signs(np.vstack([view.correlations / len(view.slopes) ** (1 / 3) for view in self.loadings]))
         for view in self.loadings:
@@ -58,7 +64,29 @@ class TableReadout(Readout):
         present = np.array([source.samples.rows[name][reference] >= 0 for name in self.names])
         with one_blas_thread():
             self.sharing = sharing([view.numpy() for view in source.cached], present, embedding[reference])
+        self.alignment, self.predictor = kept or _across_views(Pairs.of(source, Sources.of(inputs)), width)
         return self
+
+    @property
+    def is_aligned(self) -> bool:
+        return self.alignment is not None
+
+    def train_alignment(self, source: Rows, train: HeadTraining) -> None:
+        if self.alignment:
+            self.alignment = self.alignment.trained(Pairs.of(source, self.alignment.sources), train)
+        else:
+            note("The views cannot be aligned, as one of them has hardly a sample in common with any other.")
+
+    def embed_aligned(self, samples: Tables) -> dict[str, np.ndarray]:
+        assert self.alignment
+        return self.alignment.embed(self.inputs.checked(samples))
+
+    def predict(self, view: str, samples: Tables, encoders: Sequence[Encoder]) -> np.ndarray:
+        """Return a view's values, within their training range, from samples that hold only other views."""
+        samples, loadings = self.inputs.checked(samples), self.loadings[self.names.index(view)]
+        if self.predictor and (predicted := self.predictor.predict(view, samples)) is not None:
+            return predicted.clip(*loadings.bounds)
+        return loadings.predict(self.embed(samples, encoders))
 
     def width(self, encoders: Sequence[Encoder]) -> int:
         return len(self.rotation)
@@ -149,13 +177,25 @@ class TableReadout(Readout):
 
     def state(self) -> State:
         parts = {f"loadings{number}": vars(view) for number, view in enumerate(self.loadings)}
+        parts |= (self.alignment.state() if self.alignment else {}) | (self.predictor.state() if self.predictor else {})
         return {}, as_arrays(parts | {"fused": {"rotation": self.rotation, "sharing": self.sharing}})
 
     @classmethod
     def restore(cls, inputs: Any, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         parts = as_parts(arrays)
         loadings = [Loadings.restore(parts[f"loadings{n}"], view) for n, view in enumerate(inputs.before.reductions)]
-        return cls(inputs, parts["fused"]["rotation"], loadings, parts["fused"].get("sharing", np.zeros(0)))
+        fused, sources = parts["fused"], Sources.of(inputs)
+        across = Alignment.restore(sources, parts), Predictor.restore(sources, parts)
+        return cls(inputs, fused["rotation"], loadings, fused.get("sharing", np.zeros(0)), *across)
+
+
+def _across_views(pairs: Pairs, width: int) -> tuple[Alignment | None, Predictor | None]:
+    """Learn how the views lead to each other, if each has samples in common with some other."""
+    if pairs.present.sum(1).min() < FEWEST_PAIRS:
+        return None, None
+    with blas_threads_for(table.values for table in pairs.samples.tables.values()):
+        first = Solution.fit(pairs, width)
+        return Alignment.fit(pairs, first), Predictor.fit(pairs, first.heads())
 
 
 def _encode(encoder: Encoder, inputs: np.ndarray) -> np.ndarray:

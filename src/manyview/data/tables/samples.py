@@ -83,6 +83,9 @@ class Tables(Samples):
     def view_count(self) -> int:
         return len(self.tables)
 
+    def view_names(self) -> list[str]:
+        return list(self.tables)
+
     def only(self, views: list[str]) -> "Tables":
         return replace(self, tables={name: self.tables[name] for name in views})
 

@@ -27,6 +27,7 @@ class Settings(Section):
     samples_in: Literal["auto", "rows", "columns"] = "auto"
     # "plain" centres each view and scales it as a whole; "auto" first evens out counts and outsize columns.
     scaling: Scaling = "auto"
+    align: bool = False  # whether heads are trained to improve the space in which a sample's views find each other
     robust: bool = True  # with "auto" scaling: whether codes such as -999 count as missing, and outliers are capped
     any_scale: bool = False  # whether new samples may be on another scale than the training samples
     rank: Count | Literal["all"] = 128  # principal axes kept of each view; at least twice the components
