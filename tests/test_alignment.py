@@ -12,7 +12,7 @@ from sklearn.metrics import r2_score
 
 import manyview
 from keep_runs import DATA, KEPT
-from made import assert_same_embedding, make_views
+from made import assert_same_embedding, make_molecules, make_views
 from manyview import MFETCH, InputError, InputWarning
 from manyview.core.neighbours import nearest
 from manyview.fusion import alignment
@@ -145,6 +145,14 @@ def test_heads_that_do_not_win_or_have_too_few_pairs_are_not_kept():
             asked = MFETCH(8, align=True).fit(views)
         expected = MFETCH(8).fit(views).transform_views(views, aligned=True)
         np.testing.assert_array_equal(asked.transform_views(views, aligned=True)["a"], expected["a"])
+
+
+def test_one_view_has_nothing_to_align():
+    frame = pd.DataFrame({"smiles": make_molecules(30).smiles})
+    with pytest.warns(InputWarning, match="two or more views"):
+        model = MFETCH(4, views={"structure": ["smiles"]}, align=True).fit(frame)
+    with pytest.raises(InputError, match="no aligned space"):
+        model.transform_views(frame, aligned=True)
 
 
 def test_a_run_of_format_1_is_searched_in_its_own_space(tmp_path, monkeypatch):

@@ -118,8 +118,8 @@ class TrainedEstimator(MultiViewEstimator):
         """
         if aligned and not self.fitted_model().readout.is_aligned:
             raise InputError(
-                "This run has no aligned space. Only a run on tables or mixed views that have samples in common has "
-                "one, and none that manyview 0.1 saved. Fit it again, or leave out aligned=True."
+                "This run has no aligned space. It takes two or more tables or mixed views that have samples in "
+                "common, and a later manyview than 0.1. Fit on such views, or leave out aligned=True."
             )
         return self.fitted_model().embed_views(self._all_samples(X), aligned)
 

@@ -31,7 +31,7 @@ class Sources:
     """The user's views. Each is one matrix or several, as a text is its meaning and its words.
 
     Attributes:
-        matrices: The names of each source's matrices. If all have one source, each counts as a source of its own.
+        matrices: The names of each source's matrices.
         reductions: By matrix.
     """
 
@@ -44,7 +44,6 @@ class Sources:
         matrices: dict[str, list[str]] = {}
         for name in inputs.names:
             matrices.setdefault(inputs.schema.parts.get(name, name), []).append(name)
-        matrices = matrices if len(matrices) > 1 else {name: [name] for name in inputs.names}
         return cls(matrices, dict(zip(inputs.names, inputs.before.reductions, strict=True)))
 
     def extended(self, further: dict[str, np.ndarray]) -> Self:

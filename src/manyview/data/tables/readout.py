@@ -75,7 +75,7 @@ class TableReadout(Readout):
         if self.alignment:
             self.alignment = self.alignment.trained(Pairs.of(source, self.alignment.sources), train)
         else:
-            note("The views cannot be aligned, as one of them has hardly a sample in common with any other.")
+            note("No heads are trained. Aligning needs two or more views, each with samples in common with another.")
 
     def embed_aligned(self, samples: Tables) -> dict[str, np.ndarray]:
         assert self.alignment
