@@ -74,7 +74,7 @@ def fit(
             readout = kind_named(recipe.kind).readout.fit(
                 setup.inputs, setup.source, trainer.encoders, start and start.readout
             )
-        if getattr(recipe.data, "align", False) and history.steps and not start:
+        if getattr(recipe.data, "align", False) and not start:
             readout.train_alignment(setup.source, partial(train_heads, job=job, verbose=verbose))
         state = trainer.state_dict() | _rosters(samples, recipe, start)
         model = Model(
