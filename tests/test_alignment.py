@@ -179,3 +179,13 @@ def test_a_curved_view_is_predicted_better_than_by_ridge_regression_from_any_of_
         predicted = model.predict_view("protein", {name: new[name] for name in given}).to_numpy()
         assert r2_score(protein[500:, :4], predicted[:, :4]) > ridge + 0.2
         assert (predicted[:, 4] == 1).all()
+
+
+def test_small_amounts_are_predicted_as_well_as_large_ones_and_rare_flags_without_bias():
+    generator = np.random.default_rng(0)
+    factors = generator.normal(size=(600, 2))
+    panel = np.c_[np.exp(3 + factors[:, 0] + generator.normal(size=600) / 5), generator.random(600) < 0.15]
+    train, new = parts({"factors": factors, "panel": panel}, 400)
+    predicted = MFETCH(2, settings={"robust": False}).fit(train).predict_view("panel", new).to_numpy()
+    assert r2_score(np.log(new["panel"][:, 0]), np.log(predicted[:, 0])) > 0.9
+    assert predicted[:, 1].mean() == pytest.approx(train["panel"][:, 1].mean(), abs=0.03)

@@ -10,6 +10,7 @@ import numpy as np
 
 LANDMARKS = 64
 LANDMARK_RIDGE = 1e-3  # keeps the features finite where landmarks nearly coincide
+SKEWED = 1.0
 RIDGES = np.logspace(-2, 4, 25)
 
 
@@ -40,11 +41,14 @@ class Target:
     """How one view's columns vary with the features, over the samples that have the view.
 
     Attributes:
+        is_rooted: Which columns are regressed by their cube roots, for which the other attributes then hold. In skewed
+            amounts, such as protein counts, errors of the size that suits the large values would swamp the small ones.
         count, mean: The number of those samples, and the columns' means.
         spread: Each column's standard deviation, or 1 if it is constant.
         products: The sums of products of the features with the standardised columns.
     """
 
+    is_rooted: np.ndarray
     count: int
     mean: np.ndarray
     spread: np.ndarray
@@ -53,10 +57,18 @@ class Target:
     @classmethod
     def fit(cls, features: np.ndarray, values: np.ndarray) -> Self:
         """Gather the sums. A missing value counts as its column's mean."""
-        mean = np.nansum(values, axis=0, dtype=float) / np.isfinite(values).sum(0).clip(1)
-        deviations = np.nan_to_num(values - mean)
-        spread = np.where(deviations.any(0), np.sqrt(np.square(deviations).mean(0)), 1)
-        return cls(len(values), mean, spread, features.T @ (deviations / spread).astype(np.float32))
+        values = values.astype(float)
+        mean, spread, standard = _standardised(values)
+        is_rooted = (skew := _skew(standard)) > SKEWED
+        is_rooted &= ~(values < 0).any(0)
+        # A root does not make a rare flag any more symmetric, and would only bias its prediction.
+        is_rooted[is_rooted] = _skew(_standardised(np.cbrt(values[:, is_rooted]))[2]) < skew[is_rooted] / 2
+        mean[is_rooted], spread[is_rooted], standard[:, is_rooted] = _standardised(np.cbrt(values[:, is_rooted]))
+        return cls(is_rooted, len(values), mean, spread, features.T @ standard.astype(np.float32))
+
+    def values(self, deviations: np.ndarray) -> np.ndarray:
+        """Return the columns in their own units, from the features times the `slopes`."""
+        return (deviations + self.mean) ** np.where(self.is_rooted, 3, 1)
 
     def slopes(self, gram: np.ndarray, used: np.ndarray) -> np.ndarray:
         """Return the regression on the `used` features, with the ridge that generalised cross-validation prefers.
@@ -74,3 +86,15 @@ class Target:
         # With hardly any freedom left, the criterion divides one rounding error by another.
         best = np.where(freedom >= min(2, freedom[-1]), errors / freedom.clip(1e-9) ** 2, np.inf).argmin()
         return axes @ (inverses[best][:, None] * along) * self.spread
+
+
+def _standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the columns' means and spreads, and the standardised values, with zero for a missing one."""
+    mean = np.nansum(values, axis=0) / np.isfinite(values).sum(0).clip(1)
+    deviations = np.nan_to_num(values - mean)
+    spread = np.where(deviations.any(0), np.sqrt(np.square(deviations).mean(0)), 1)
+    return mean, spread, deviations / spread
+
+
+def _skew(standardised: np.ndarray) -> np.ndarray:
+    return (standardised * standardised * standardised).mean(0)

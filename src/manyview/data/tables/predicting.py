@@ -78,7 +78,7 @@ class Predictor:
             return None
         target, owners = self.targets[number], np.repeat(range(len(names)), [len(own.mean) for own in self.features])
         sums = self.subsets.get(number, {"mean": np.zeros(len(owners)), "gram": self.gram})
-        predicted = np.tile(target.mean, (len(samples.ids), 1))
+        predicted = np.zeros((len(samples.ids), len(target.mean)))
         patterns, groups = np.unique(self.sources.present(samples), axis=1, return_inverse=True)
         for group, has in enumerate(patterns.T):
             if not (used := has[owners]).any():
@@ -88,8 +88,8 @@ class Predictor:
                 given = [
                     self.features[n](self.sources.coordinates(samples, names[n], rows)) for n in np.flatnonzero(has)
                 ]
-                predicted[rows] += (np.hstack(given) - sums["mean"][used]) @ slopes
-        return predicted
+                predicted[rows] = (np.hstack(given) - sums["mean"][used]) @ slopes
+        return target.values(predicted)
 
     def state(self) -> dict[str, dict[str, Any]]:
         """Return the parts that a run keeps."""
