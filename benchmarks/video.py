@@ -1,82 +1,106 @@
-"""Clip embeddings on Weizmann and ARID, beside the untrained model, frames alone and PCA; and a step's loading."""
+"""The default for clips beside DINOv2 on four frames, each view alone, and CoCoNet from scratch; and their times."""
 
 import argparse
-from functools import partial
+import os
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+import av
 import numpy as np
-import torch
-from sklearn.decomposition import PCA
+from PIL import Image
 
-from common import machine, spread, timed
-from manyview import data
-from manyview.core.contracts import Job
-from manyview.data.video import views
-from manyview.data.video.reading import Clips
+import manyview
+from common import isolated, machine, spread, timed
 from manyview.evaluation.probes import knn_probe, linear_probe
-from manyview.runs.building import Setup
-from manyview.runs.fitting import fit
-from manyview.runs.recipe import Recipe
 
-VARIANTS = {"untrained": {"epochs": 0}, "frames alone": {"views": ["frame", "nearby"]}, "CoCoNet": {}}
+PAN_FRAMES, PAN_SIDE, PANS_PER_CLASS = 40, 224, 30
+FIGURES = {
+    "default": {},
+    "scene kept": {"settings": {"scene": "keep"}},
+    "DINOv2 on four frames": {"method": "backbone"},
+    "CoCoNet, untrained": {"method": "coconet", "settings": {"epochs": 0}},
+    "CoCoNet": {"method": "coconet"},
+}
 
 
-def parts(clips: Clips, name: str, seed: int) -> np.ndarray:
-    """Which clips are for testing: ARID's own, or a third of Weizmann's mirror pairs."""
+def make_pans(photos: Path, folder: Path) -> None:
+    """Write clips that pan over photos in random directions, so that only appearance tells their classes apart."""
+    generator = np.random.default_rng(0)
+    for file in (file for own in sorted(photos.iterdir()) for file in sorted(own.iterdir())[:PANS_PER_CLASS]):
+        photo, clip = Image.open(file).convert("RGB"), folder / file.parent.name / f"{file.stem}.mp4"
+        side = 0.8 * min(photo.size)
+        clip.parent.mkdir(parents=True, exist_ok=True)
+        with av.open(clip, "w") as container:
+            stream = container.add_stream("libx264", 25, {"preset": "veryfast"}, width=PAN_SIDE, height=PAN_SIDE)
+            for left, top in np.linspace(*generator.random((2, 2)) * np.subtract(photo.size, side), PAN_FRAMES):
+                frame = photo.resize((PAN_SIDE, PAN_SIDE), box=(left, top, left + side, top + side))
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(frame), format="rgb24")))
+            container.mux(stream.encode(None))
+
+
+def for_testing(files: np.ndarray, labels: np.ndarray, name: str, seed: int) -> np.ndarray:
+    """ARID's own test part, or else a third of each class. Weizmann's mirror images stay on one side."""
     if name == "arid":
-        return np.array([id_.startswith("test/") for id_ in clips.ids])
-    pairs = np.array([int(Path(id_).stem) // 2 for id_ in clips.ids])
-    by_class = [
-        np.random.default_rng(seed).permutation(np.unique(pairs[clips.labels == label]))
-        for label in clips.class_names()
-    ]
-    return np.isin(pairs, np.concatenate([own[: len(own) // 3] for own in by_class]))
+        return np.array([file.parts[-3] == "test" for file in files])
+    groups = np.array([int(file.stem) // 2 for file in files] if name == "weizmann" else range(len(files)))
+    by_class = [np.random.default_rng(seed).permutation(np.unique(groups[labels == label])) for label in set(labels)]
+    return np.isin(groups, np.concatenate([own[: len(own) // 3] for own in by_class]))
 
 
-def accuracies(embedding: np.ndarray, labels: np.ndarray, test: np.ndarray) -> list[float]:
-    classes = np.unique(labels, return_inverse=True)[1]
-    guesses = (probe(embedding[~test], classes[~test], embedding[test]) for probe in (linear_probe, knn_probe))
-    return [100 * np.mean(guess == classes[test]) for guess in guesses]
+def embeddings(files: np.ndarray, test: np.ndarray, title: str, seed: int) -> Iterator[tuple[str, np.ndarray]]:
+    """The embedding, fitted on the training clips; and each matrix of the default, which may have removed the scene."""
+    model = manyview.fit(list(files[~test]), random_state=seed, verbose=False, **FIGURES[title])
+    yield title, model.transform(list(files))
+    if title == "default":
+        first, *_ = tables = model.model_.read(list(files)).tables
+        for name, table in tables.items():
+            yield (
+                f"{name.removeprefix(first).strip() or 'appearance'} alone",
+                table.values - table.values[~test].mean(0),
+            )
 
 
-def embedded(clips: Clips, test: np.ndarray, settings: dict | None, seed: int) -> np.ndarray:
-    if settings is None:
-        frames = np.stack([np.load(entry)["frame"].mean(0, np.float32).ravel() for entry in clips.entries])
-        return PCA(32, random_state=0).fit(frames[~test]).transform(frames)
-    train = Clips(list(np.array(clips.ids)[~test]), clips.schema, list(np.array(clips.entries)[~test]))
-    return fit(train, Recipe.resolve("video", settings=settings), seed).embed(clips)
+def quality(folder: Path, titles: list[str], seeds: int) -> None:
+    files = np.array(sorted(folder.rglob("*.mp4")))
+    labels = np.unique([file.parent.name for file in files], return_inverse=True)[1]
+    for title in titles:
+        scores: dict[str, list[list[float]]] = {}
+        for seed in range(seeds):
+            test = for_testing(files, labels, folder.name, seed)
+            for name, values in embeddings(files, test, title, seed):
+                guesses = (probe(values[~test], labels[~test], values[test]) for probe in (linear_probe, knn_probe))
+                scores.setdefault(name, []).append([100 * np.mean(guess == labels[test]) for guess in guesses])
+        for name, own in scores.items():
+            print("  {:<24}linear {:<14}kNN {}".format(name, *map(spread, zip(*own, strict=True))), flush=True)
 
 
-def loading(clips: Clips, recipe: Recipe, kept_bytes: int) -> str:
-    views.KEPT_BYTES = kept_bytes
-    trainer = Setup(clips, Job(0, torch.device("cpu"))).trainer(recipe)
-    source, index = trainer.source, trainer.schedule.index
-    jobs = (
-        trainer.step,
-        lambda number: source.load(index(number), torch.Generator()),
-        lambda number: source.batch(index(number), torch.Generator()),
-    )
-    step, load, batch = (np.median([timed(partial(job, number))[0] for number in range(30)]) for job in jobs)
-    return f"a step takes {1e3 * step:.0f} ms, loading {load / step:.0%} of it, and {batch / step:.0%} with augmenting"
+def cold_seconds(folder: Path, title: str) -> float:
+    """The time to load the backbone, decode, fit and embed, from an empty cache."""
+    with tempfile.TemporaryDirectory() as os.environ["MANYVIEW_CACHE"]:
+        return timed(lambda: manyview.fit(folder, verbose=False, **FIGURES[title]).transform(folder))[0]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with weizmann/ and arid/")
+    parser.add_argument("data", type=Path, help="a folder with video/weizmann, video/arid and photos/flowers")
+    parser.add_argument("--sets", nargs="+", default=["weizmann", "arid", "pans"])
+    parser.add_argument("--methods", nargs="+", default=list(FIGURES), choices=FIGURES)
     parser.add_argument("--seeds", type=int, default=3)
-    arguments, recipe = parser.parse_args(), Recipe.resolve("video")
+    parser.add_argument("--speed", action="store_true", help="time the default and DINOv2, and score nothing")
+    arguments = parser.parse_args()
     print(machine())
-    for name in ("weizmann", "arid"):
-        seconds, clips = timed(lambda name=name: data.read("video", arguments.data / name, recipe.data))
-        print(f"{name}: read {len(clips.ids)} clips in {seconds:.1f} s")
-        for variant, settings in {"PCA on the mean frame": None, **VARIANTS}.items() if arguments.seeds else ():
-            tests = {seed: parts(clips, name, seed) for seed in range(arguments.seeds)}
-            scores = [
-                accuracies(embedded(clips, test, settings, seed), clips.labels, test) for seed, test in tests.items()
-            ]
-            print("  {:<24}linear {:<14}kNN {}".format(variant, *map(spread, zip(*scores, strict=True))), flush=True)
-    for where, kept_bytes in (("from memory", views.KEPT_BYTES), ("from the cache", 0)):
-        print(f"{where}: {loading(clips, recipe, kept_bytes)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in arguments.sets:
+            folder = Path(scratch, name) if name == "pans" else arguments.data / "video" / name
+            if name == "pans":
+                make_pans(arguments.data / "photos/flowers", folder)
+            print(name, flush=True)
+            if arguments.speed:
+                own, peer = (isolated(cold_seconds, folder, title) for title in ("default", "DINOv2 on four frames"))
+                print(f"  default {own:.1f} s, DINOv2 on four frames {peer:.1f} s, ratio {own / peer:.2f}")
+            else:
+                quality(folder, arguments.methods, arguments.seeds)
 
 
 if __name__ == "__main__":

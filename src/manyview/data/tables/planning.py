@@ -86,9 +86,8 @@ def plan_for(table: Table, settings: Settings) -> Featuriser | None:
         )
     if types[0] == "smiles":
         return Molecules.fit(table, columns, types)
-    return (Pictures if types[0] == "image" else Clips).fit(
-        table, columns, types, settings.image_model, settings.image_size
-    )
+    pictures = Pictures.fit(table, columns, types, settings.image_model, settings.image_size)
+    return pictures if types[0] == "image" else Clips(columns, types, pictures.backbone, pictures.size, settings.scene)
 
 
 def _types(table: Table, settings: Settings) -> list[ColumnType] | None:

@@ -17,6 +17,8 @@ class Settings(Section):
     image_model: str = "vit_small_patch14_dinov2.lvd142m"  # any timm model, or a folder that holds one
     # The side at which that model sees each whole image. With 0, it sees the centre as timm crops it, and no texture.
     image_size: Annotated[int, Meta(ge=0, le=1024)] = 140
+    # Whether clips are described by how their scene looks. "auto" removes it if they repeat a few similar scenes.
+    scene: Literal["auto", "keep", "remove"] = "auto"
     split: Count = 1  # which of UCF-101's or HMDB-51's three, where a folder of split files is given
     text_model: str = "sentence-transformers/all-MiniLM-L6-v2"  # likewise, or "none" for the words alone
     id_column: str | None = None

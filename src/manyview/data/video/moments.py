@@ -6,14 +6,16 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from manyview.core.files import digest, staged
+from manyview.views.video import flow, motion
 from manyview.views.video.decoding import read_frames
 from manyview.views.video.sampling import Sampling
 
 VERSION = 2  # raise it when a clip would give other moments, so that older entries are not used
+WINDOW = 7  # pixels a side, over which a flow is judged
+NOISE = 20  # squared grey levels
 
 
 def entry_for(path: str, sampling: Sampling, folder: Path) -> Path:
@@ -55,28 +57,27 @@ def compute(path: str, sampling: Sampling) -> np.ndarray:
     ]
     moments = np.zeros(sampling.moments, layout)
     moments["frame"], moments["nearby"] = (np.moveaxis(frames[:, n], -1, 1) for n in (sampling.fields // 2, -1))
-    grey = frames @ np.array([0.299, 0.587, 0.114], np.float32)
-    # The estimate shrinks towards zero where contrast is low, so dark clips are brightened for it.
-    grey *= 255 / max(8, np.percentile(grey[:, 0], 99))
+    grey = flow.brightened(frames @ flow.LUMA)
+    steps = interval * sampling.frame_rate
+    # Where nothing else moves, the camera's motion is all that there is to learn from.
+    is_steadied = sampling.steadied and motion.has_subject(motion.describe(frames[:, :2], 1 / steps))
+    cleaned = _steadied if is_steadied else _trusted
     for moment, sequence in zip(moments, grey, strict=True):
-        moment["flow"] = np.concatenate([_flow(*pair) for pair in pairwise(sequence)]) / (
-            interval * sampling.frame_rate
-        )
+        fields = [
+            cleaned(*pair, flow.estimate(*pair)).clip(-sampling.size, sampling.size) for pair in pairwise(sequence)
+        ]
+        moment["flow"] = np.concatenate(np.moveaxis(np.array(fields), -1, 1)) / steps
     return moments
 
 
-def _flow(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    field: np.ndarray = np.zeros((*first.shape, 2), np.float32)
-    if not np.array_equal(first, second):
-        options: dict = {"pyr_scale": 0.5, "levels": 3, "winsize": 7, "iterations": 2, "poly_n": 5, "poly_sigma": 1.1}
-        field = cv2.calcOpticalFlowFarneback(first, second, field, flags=0, **options)
-        field *= _trust(first, second, field)[..., None]
-    return np.moveaxis(field.clip(-len(first), len(first)), -1, 0)
+def _steadied(first: np.ndarray, second: np.ndarray, field: np.ndarray) -> np.ndarray:
+    """Return the flow less the camera's, fading to zero where the camera explains the change as well as it does."""
+    camera = flow.camera_flow(field)
+    left, change = (flow.mismatch(first, second, own, WINDOW) for own in (field, camera))
+    return (field - camera) * np.clip((change - flow.MARGIN * left) / (change + NOISE), 0, 1)[..., None]
 
 
-def _trust(first: np.ndarray, second: np.ndarray, field: np.ndarray) -> np.ndarray:
-    """From 0 where flow explains a third of the change between the frames, as in noise, to 1 at two thirds."""
-    places = np.moveaxis(np.indices(first.shape, np.float32)[::-1], 0, -1) + field
-    warped = cv2.remap(second, places[..., 0], places[..., 1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-    left, change = (cv2.blur(np.square(other - first), (7, 7)) for other in (warped, second))
-    return np.clip(2 - 3 * left / (change + 1e-3), 0, 1)
+def _trusted(first: np.ndarray, second: np.ndarray, field: np.ndarray) -> np.ndarray:
+    """Return the flow, fading to zero as it explains less of the change, from two thirds to a third, as in noise."""
+    left, change = (flow.mismatch(first, second, own, WINDOW) for own in (field, np.zeros_like(field)))
+    return field * np.clip(2 - 3 * left / (change + 1e-3), 0, 1)[..., None]

@@ -14,5 +14,6 @@ class Settings(Augmentation):
     moments: Annotated[int, Meta(ge=1, le=64)] = 8  # taken at even steps through a clip, however long it is
     fields: Annotated[int, Meta(ge=1, le=32)] = 4  # of flow, around a moment's frame
     frame_rate: Annotated[float, Meta(ge=0.1, le=240)] = 12.5  # of the frames that flow lies between
+    steady: bool = False  # whether flow leaves out the camera's motion, in clips where something else moves
     split: Count = 1  # which of UCF-101's or HMDB-51's three, where a folder of split files is given
     id_column: str | None = None  # the column of a label file that names the clips

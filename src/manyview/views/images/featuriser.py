@@ -63,7 +63,10 @@ class Pictures(Featuriser, tag=True):
         found, failures = described(files, key, _content, self.describe, AT_ONCE, table.origin)
         note_unreadable(table, failures, len(found) + len(failures))
         width = len(next(iter(found.values())) if found else self._blank())
-        features = np.stack([stacked(column, found, width) for column in columns], axis=1)
+        return self.as_views(table, np.stack([stacked(column, found, width) for column in columns], axis=1))
+
+    def as_views(self, table: Table, features: np.ndarray) -> list[Table]:
+        """Return the matrices that hold these features, which are (samples, columns, width) and NaN for no file."""
         pooled, texture = np.split(features, [self.backbone.width], axis=2)
         absent, views = np.isnan(pooled[..., 0]).all(1), []
         for values, content, part in ((pooled, Content.FEATURES, ""), (texture, Content.STANDARDISED, TEXTURE)):

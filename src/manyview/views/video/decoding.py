@@ -4,8 +4,9 @@ Nothing here seeks, because in MPEG streams and FLV a seek lands late or nowhere
 quick, and only those that a chosen frame depends on are decoded.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -23,8 +24,17 @@ MOST_B_FRAMES = 16  # in a row
 FORMATS = "mov,mp4,avi,matroska,webm,mpeg,mpegts,mpegvideo,asf,flv"
 
 
-def read_frames(path: str, sampling: Sampling) -> tuple[np.ndarray, float]:
-    """Upright central squares in RGB, (moments, fields + 1, size, size, 3), and the seconds between them."""
+def read_frames(path: str, sampling: Sampling, whole: bool = False) -> tuple[np.ndarray, float]:
+    """Return upright squares in RGB, (moments, fields + 1, size, size, 3), and the seconds between them.
+
+    Args:
+        path: The clip's file.
+        sampling: Which frames to take, and at what size.
+        whole: Whether a square is the whole frame, resized, rather than its centre.
+
+    Raises:
+        ValueError: If no frame can be decoded.
+    """
     with _opened(path) as (container, stream):
         timeline = read_timeline(container, stream)
     # A whole number of the clip's own frames, or some steps would be longer than others, or nothing.
@@ -34,8 +44,9 @@ def read_frames(path: str, sampling: Sampling) -> tuple[np.ndarray, float]:
     # Where frames were dropped, and in a clip shorter than a moment, the latest frame stays.
     times = shown[shown.searchsorted(starts[:, None] + offsets, "right") - 1]
     wanted, places = np.unique(times, return_inverse=True)
-    squares = _squares_at(path, timeline, wanted, sampling, skip=True)
-    squares = squares or _squares_at(path, timeline, wanted, sampling, skip=False)
+    square = partial(_whole if whole else _centre, sampling=sampling)
+    squares = _squares_at(path, timeline, wanted, square, skip=True)
+    squares = squares or _squares_at(path, timeline, wanted, square, skip=False)
     if not squares:
         raise ValueError("no frame can be decoded")
     return np.stack(squares)[places.reshape(times.shape)], stride / timeline.rate
@@ -54,7 +65,7 @@ def _opened(path: str) -> Iterator[tuple[Any, Any]]:
         yield container, stream
 
 
-def _squares_at(path: str, timeline: Timeline, wanted: np.ndarray, sampling: Sampling, skip: bool) -> list[np.ndarray]:
+def _squares_at(path: str, timeline: Timeline, wanted: np.ndarray, square: Callable, skip: bool) -> list[np.ndarray]:
     """The latest frame at each of the rising times, or none at all if skipping lost one.
 
     Some files mark frames as key frames although decoding cannot start at them.
@@ -67,7 +78,7 @@ def _squares_at(path: str, timeline: Timeline, wanted: np.ndarray, sampling: Sam
                 # The second field of an interlaced frame may have a packet and a time, but has no frame of its own.
                 if not (latest or frame) or (skip and due < time and due > latest_time + 1):
                     return []
-                squares.append(_square(frame if due == time else latest or frame, stream, sampling))
+                squares.append(square(frame if due == time else latest or frame, stream))
             if len(squares) == len(wanted):
                 break
             latest_time, latest = time, frame
@@ -105,7 +116,12 @@ def _decoded(container: Any, stream: Any, timeline: Timeline, needed: np.ndarray
             has_key_frame = False
 
 
-def _square(frame: Any, stream: Any, sampling: Sampling) -> np.ndarray:
+def _whole(frame: Any, stream: Any, sampling: Sampling) -> np.ndarray:
+    size = sampling.size
+    return _upright(frame.to_ndarray(width=size, height=size, format="rgb24", interpolation="AREA", threads=1), frame)
+
+
+def _centre(frame: Any, stream: Any, sampling: Sampling) -> np.ndarray:
     size, shown_width = sampling.size, frame.width * float(stream.sample_aspect_ratio or 1)
     width, height = (round(side * size / min(shown_width, frame.height)) for side in (shown_width, frame.height))
     if sampling.resized_in_rgb:

@@ -12,3 +12,4 @@ class Sampling:
     fields: int
     frame_rate: float
     resized_in_rgb: bool = False  # as an exported model resizes. Runs of format 1 resize in the clip's own format.
+    steadied: bool = False  # whether flow leaves out the camera's motion. Runs of format 1 keep it in.
