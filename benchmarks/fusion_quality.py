@@ -1,8 +1,9 @@
 """The fusion beside its own views, and what one more useless view costs it.
 
 The protocol is that of tables_quality.py, with fewer draws. Sets of cells are cut to 2,000 samples, and the houses'
-classes are quartiles of price. A single view is its 128 principal axes in the default's units, and "side by side" joins
-those. "Best" is whichever of them scores highest, which a user without labels could not know.
+classes are quartiles of price. A photo is the backbone's pooled output alone. A single view is its 128 principal axes
+in the default's units, and "side by side" joins those. The lead is over whichever of them scores highest, which a user
+without labels could not know. "Trained" and the columns of the study of missing views take 30 steps.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from manyview.data.tables.samples import Tables
 from manyview.data.tables.space.reduction import coordinates_of
 from manyview.evaluation.scores import few_label_accuracy
 from manyview.runs.fitting import fit
+from manyview.runs.model import Model
 from manyview.runs.recipe import Recipe
 from tables_quality import TERMS, TRAINED, split_rows
 
@@ -36,7 +38,7 @@ def recipe(settings: dict[str, Any] | None = None) -> Recipe:
 
 
 def read(source: Any, **settings: Any) -> Tables:
-    return data.read("tables", source, recipe(settings).data)
+    return data.read("tables", source, recipe(settings | {"image_size": 0}).data)
 
 
 def labelled_sets(folder: Path) -> Iterator[tuple[str, Tables, np.ndarray]]:
@@ -58,17 +60,21 @@ def fused(samples: Tables, train: np.ndarray, draw: int, settings: dict[str, Any
     return fit(samples.take(train), recipe(settings), draw, verbose=False).embed(samples)
 
 
+def principal_coordinates(model: Model, samples: Tables) -> list[np.ndarray]:
+    before, everyone = model.inputs.before, np.arange(len(samples.ids))
+    return coordinates_of(model.inputs.checked(samples), before.names, before.reductions, everyone)[0]
+
+
 def quality(samples: Tables, train: np.ndarray, draw: int) -> Embeddings:
     model = fit(samples.take(train), recipe(), draw, verbose=False)
-    before, everyone = model.inputs.before, np.arange(len(samples.ids))
-    views = coordinates_of(model.inputs.checked(samples), before.names, before.reductions, everyone)[0]
+    views = principal_coordinates(model, samples)
     yield from ((f"view {number}", view) for number, view in enumerate(views))
     yield "side by side", np.hstack(views)
     yield "fused", model.embed(samples)
     yield "trained", fused(samples, train, draw, TRAINED)
 
 
-def added(samples: Tables, train: np.ndarray, draw: int) -> Embeddings:
+def with_one_more(samples: Tables, draw: int) -> Iterator[tuple[str, Tables]]:
     generator, count, first = np.random.default_rng(draw), len(samples.ids), next(iter(samples.tables))
     useless = {
         "4 of noise": generator.normal(size=(count, 4)),
@@ -77,13 +83,23 @@ def added(samples: Tables, train: np.ndarray, draw: int) -> Embeddings:
     }
     extras = {name: (table, np.arange(count)) for name, table in read(useless).tables.items()}
     extras["a copy"] = samples.tables[first], samples.rows[first]
+    for name, (table, rows) in extras.items():
+        yield name, replace(samples, tables=samples.tables | {name: table}, rows=samples.rows | {name: rows})
 
-    def beside(base: Tables, name: str) -> Tables:
-        table, rows = extras[name]
-        return replace(base, tables=base.tables | {name: table}, rows=base.rows | {name: rows})
 
+def added(samples: Tables, train: np.ndarray, draw: int) -> Embeddings:
     yield "fused", fused(samples, train, draw)
-    yield from ((name, fused(beside(samples, name), train, draw)) for name in extras)
+    yield from ((name, fused(more, train, draw)) for name, more in with_one_more(samples, draw))
+
+
+def lone(samples: Tables, train: np.ndarray, draw: int) -> Embeddings:
+    """The first view alone, and then fused with nothing but a useless view."""
+    samples = samples.only(list(samples.tables)[:1])
+    for number, (name, more) in enumerate(with_one_more(samples, draw)):
+        model = fit(more.take(train), recipe(), draw, verbose=False)
+        if not number:
+            yield "first view", principal_coordinates(model, more)[0]
+        yield name, model.embed(more)
 
 
 def missing(samples: Tables, train: np.ndarray, draw: int) -> Embeddings:
@@ -103,6 +119,7 @@ def missing(samples: Tables, train: np.ndarray, draw: int) -> Embeddings:
 STUDIES: dict[str, Callable[[Tables, np.ndarray, int], Embeddings]] = {
     "quality": quality,
     "added": added,
+    "lone": lone,
     "missing": missing,
 }
 
@@ -119,7 +136,7 @@ def scores(study: str, samples: Tables, labels: np.ndarray, draws: int, validati
         )
     means = pd.DataFrame(rows).mean()
     if study != "quality":
-        return means.where(means.index == "fused", means - means["fused"])
+        return means.where(means.index == means.index[0], means - means.iloc[0])
     single = means.filter(like="view ")
     lead = means["fused"] - max(single.max(), means["side by side"])
     return pd.Series({"best view": single.max(), **means.drop(single.index), "lead": lead})
@@ -130,7 +147,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder with tables/, mixed/ and cells/")
     parser.add_argument("--study", choices=list(STUDIES), help="default: all")
     parser.add_argument("--validation", action="store_true")
-    parser.add_argument("--draws", type=int, default=2, help="sets of under 1,000 samples get three times as many")
+    parser.add_argument("--draws", type=int, default=1, help="sets of under 1,000 samples get three times as many")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", InputWarning)
     sets = list(labelled_sets(arguments.data))
@@ -144,7 +161,7 @@ def main() -> None:
             }
         ).T
         table.loc["mean"] = table.mean()
-        legend = "" if study == "quality" else ", as changes from the fused score"
+        legend = "" if study == "quality" else ", as changes from the first column"
         print(f"\n{study}{legend}\n{table.round(1).to_string()}", flush=True)
 
 
