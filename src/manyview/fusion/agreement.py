@@ -42,12 +42,12 @@ class Agreement:
             The views' agreement.
         """
         gains, weights = [np.ones(view.shape[1], np.float32) for view in coordinates], np.ones(len(coordinates))
-        if len(kept := np.flatnonzero(shares)) < 2:
+        if len(kept := [view for view, share in enumerate(shares) if share]) < 2:
             return cls(gains, weights, 0.0)
         views = [torch.from_numpy(view[:SAMPLES]) for view in coordinates]
 
         def judged(view: int) -> tuple[Tensor, Tensor]:
-            judges = kept[groups[kept] != groups[view]]
+            judges = [other for other in kept if groups[other] != groups[view]]
             rows = torch.from_numpy(present[view] & present[judges].any(0))[:SAMPLES]
             return views[view][rows], torch.cat([views[n][rows, :LEADING] * shares[n] ** 0.5 for n in judges], dim=1)
 

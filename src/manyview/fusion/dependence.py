@@ -95,6 +95,7 @@ def among_columns(values: np.ndarray | sparse.csr_array) -> float:
     """Measure how far a view's columns are correlated, beyond the same columns permuted one by one.
 
     Only positive correlations count, because the indicators of one category are always correlated negatively.
+    Magnitudes are tested too, because the columns of principal components are uncorrelated but seldom independent.
 
     Args:
         values: Samples by columns, with NaN for a missing value.
@@ -107,6 +108,10 @@ def among_columns(values: np.ndarray | sparse.csr_array) -> float:
     sizes = (values != 0).sum(0) if sparse.issparse(values) else np.nan_to_num(values).std(0, dtype=float)
     values = values[:, np.argsort(-sizes, kind="stable")[:TESTED_COLUMNS]]
     table = np.ma.masked_invalid((values.toarray() if sparse.issparse(values) else values).T.astype(float))
+    return max(_excess_correlation(own, generator) for own in (table, abs(table)))
+
+
+def _excess_correlation(table: np.ma.MaskedArray, generator: np.random.Generator) -> float:
     columns = (table - table.mean(1, keepdims=True)).filled(0)
     columns = (columns / lengths_of(columns)[:, None]).astype(np.float32)
 
