@@ -231,7 +231,7 @@ def search_times(widths: list[int], count: int = 1_000_000) -> None:
             query()
             print(f"{width} wide, {name}: {np.median([timed(query)[0] for _ in range(5)]):.3f} s", flush=True)
         rows = frame.to_numpy(float)
-        rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+        rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
         recall = [ids[np.argsort(-rows @ rows[n])[1:11]].isin(searcher.search(ids[n]).id).mean() for n in range(5)]
         print(f"{width} wide, recall at 10: {np.mean(recall):.2f}", flush=True)
 

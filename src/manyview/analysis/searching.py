@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
@@ -45,6 +46,11 @@ class Index:
     embedding: np.ndarray
     views: Sequence[str] = ()  # that the data holds, if it may hold only some of the run's
     is_anonymous: bool = False  # whether it was given, and does not say which run made it
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """Those of the rows, which take as long to find as a query's cosines."""
+        return lengths_of(self.embedding)
 
     def rows_of(self, query: Any) -> np.ndarray:
         """Return no row, unless the query is one of the ids."""
@@ -125,7 +131,7 @@ class Searcher:
                 )
         if not (k := min(k, len(index.ids) - (own is not None))):
             raise InputError("The data holds no other sample than the query. Give more.")
-        distances, found = nearest(index.embedding, queries.embedding, k, metric, own)
+        distances, found = nearest(index.embedding, queries.embedding, k, metric, own, index.lengths)
         columns = {"query": queries.ids.repeat(k).astype(str), "rank": np.tile(np.arange(k) + 1, len(found))}
         return pd.DataFrame(columns | {"id": index.ids[found.ravel()].astype(str), "distance": distances.ravel()})
 

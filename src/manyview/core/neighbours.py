@@ -11,15 +11,21 @@ def lengths_of(rows: np.ndarray) -> np.ndarray:
 
 
 def nearest(
-    references: np.ndarray, queries: np.ndarray, count: int, metric: str = "cosine", own: np.ndarray | None = None
+    references: np.ndarray,
+    queries: np.ndarray,
+    count: int,
+    metric: str = "cosine",
+    own: np.ndarray | None = None,
+    lengths: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distances (1 - cosine, or "l1") and positions of each query's `count` nearest references, in order.
 
-    `own` is each query's position among the references, which it never finds, or -1.
+    `own` is each query's position among the references, which it never finds, or -1. `lengths` are those of the
+    references, if they are known already.
     """
     distances, positions = np.empty((len(queries), count), np.float32), np.empty((len(queries), count), np.intp)
     size = max(SCORES_AT_ONCE // len(references), min(256, queries.shape[1] // 4), 1)
-    factors = -1 / lengths_of(references) if metric == "cosine" else None
+    factors = -1 / (lengths_of(references) if lengths is None else lengths) if metric == "cosine" else None
     for rows in (slice(start, start + size) for start in range(0, len(queries), size)):
         if factors is None:
             scores = _l1(references, queries[rows])
