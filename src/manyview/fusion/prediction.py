@@ -10,7 +10,7 @@ import numpy as np
 
 LANDMARKS = 64
 LANDMARK_RIDGE = 1e-3  # keeps the features finite where landmarks nearly coincide
-SKEWED = 1.0
+SKEWED, MOST_ZEROS = 0.5, 0.25
 RIDGES = np.logspace(-2, 4, 25)
 
 
@@ -59,10 +59,9 @@ class Target:
         """Gather the sums. A missing value counts as its column's mean."""
         values = values.astype(float)
         mean, spread, standard = _standardised(values)
-        is_rooted = (skew := _skew(standard)) > SKEWED
-        is_rooted &= ~(values < 0).any(0)
-        # A root does not make a rare flag any more symmetric, and would only bias its prediction.
-        is_rooted[is_rooted] = _skew(_standardised(np.cbrt(values[:, is_rooted]))[2]) < skew[is_rooted] / 2
+        is_rooted = ((standard * standard * standard).mean(0) > SKEWED) & ~(values < 0).any(0)
+        # In a column with many zeros, such as a rare flag, a root would only bias the prediction.
+        is_rooted &= (values == 0).sum(0) < MOST_ZEROS * np.isfinite(values).sum(0)
         mean[is_rooted], spread[is_rooted], standard[:, is_rooted] = _standardised(np.cbrt(values[:, is_rooted]))
         return cls(is_rooted, len(values), mean, spread, features.T @ standard.astype(np.float32))
 
@@ -94,7 +93,3 @@ def _standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
     deviations = np.nan_to_num(values - mean)
     spread = np.where(deviations.any(0), np.sqrt(np.square(deviations).mean(0)), 1)
     return mean, spread, deviations / spread
-
-
-def _skew(standardised: np.ndarray) -> np.ndarray:
-    return (standardised * standardised * standardised).mean(0)
