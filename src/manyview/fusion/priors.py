@@ -100,7 +100,7 @@ def _unrelated(
     best = np.fmax.reduce(np.where(same, np.fmax.reduce(evidence), np.nan), axis=1)  # NaN if it cannot be tested
     # Where other views agree strongly, the test has power to spare, so it can afford fewer false alarms.
     enough = np.interp(np.fmax.reduce(best, initial=0), [10, 25], [RELATED, 5])
-    doubted, wanted = (best < enough) & np.isnan(given), np.flatnonzero(given != 0)
+    doubted, wanted = (best < enough) & np.isnan(given), np.flatnonzero(given != 0).tolist()
     for pair in product(np.flatnonzero(doubted), wanted):
         # Kernel alignment misses some relations that are far from linear, and neighbours find those.
         rows = present[list(pair)].all(0)
@@ -111,7 +111,7 @@ def _unrelated(
         return doubted
     most_claims = max(int(best[view] >= PLAINLY_RELATED) + (structure(view) >= PLAINLY_RELATED) for view in wanted)
     for view in np.flatnonzero(doubted):
-        doubted[view] = int(max(map(structure, np.flatnonzero(same[view]))) >= RELATED) < most_claims
+        doubted[view] = int(max(map(structure, np.flatnonzero(same[view]).tolist())) >= RELATED) < most_claims
     # Samples that have no other view would all land on one point.
     is_covered = present[(given != 0) & ~doubted].any(0)
     return doubted & ((present & is_covered).sum(1) >= COVERED * present.sum(1))

@@ -82,7 +82,7 @@ class Preprocessing:
         for owner in settings.weights:
             if total := weights[parts := np.equal(owners, owner)].sum():
                 weights[parts] *= (factor := settings.weights[owner] / total)
-                for view in np.flatnonzero(parts):
+                for view in np.flatnonzero(parts).tolist():
                     mixing[view] *= factor**0.5
         self = cls(names, reductions, completion, mixing, bool(settings.neighbours), weights)
         return self, Findings(coordinates, spreads, neighbours)
