@@ -101,7 +101,7 @@ def _unrelated(
     # Where other views agree strongly, the test has power to spare, so it can afford fewer false alarms.
     enough = np.interp(np.fmax.reduce(best, initial=0), [10, 25], [RELATED, 5])
     doubted, wanted = (best < enough) & np.isnan(given), np.flatnonzero(given != 0).tolist()
-    for pair in product(np.flatnonzero(doubted), wanted):
+    for pair in product(np.flatnonzero(doubted).tolist(), wanted):
         # Kernel alignment misses some relations that are far from linear, and neighbours find those.
         rows = present[list(pair)].all(0)
         first, second = (views[view][rows] for view in pair)
