@@ -198,3 +198,13 @@ def test_one_wrong_cell_in_one_new_sample_is_capped_and_not_refused(study):
     model, sample = MFETCH(4).fit(study[0]), study[0]["rna"][:1].assign(rna2=5e4)
     with pytest.warns(InputWarning, match="capped"):
         assert np.abs(model.transform({"rna": sample})).max() < 50
+
+
+@pytest.mark.parametrize("distribution", ["uniform", "exponential", "lognormal"])
+@pytest.mark.parametrize("density", [0.005, 0.04])
+def test_sparse_continuous_values_are_not_taken_for_errors(distribution, density):
+    generator = np.random.default_rng(0)
+    values = getattr(generator, distribution)(size=(240, 500)) * (generator.random((240, 500)) < density)
+    for matrix in (values, sparse.csr_array(values)):
+        screened = Screen.fit(matrix).apply(matrix)
+        assert (len(screened.coded.rows), len(screened.capped.rows)) == (0, 0)

@@ -81,7 +81,8 @@ class Tables(Samples):
         return self.schema.feature_names
 
     def view_count(self) -> int:
-        return len(self.tables)
+        parts = self.schema_fields.get("parts", {})  # the matrices of one photo or text are one view to a user
+        return len({parts.get(name, name) for name in self.tables})
 
     def view_names(self) -> list[str]:
         return list(self.tables)

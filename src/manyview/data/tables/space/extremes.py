@@ -199,13 +199,23 @@ def _fences(sample: Matrix, ignored: np.ndarray) -> tuple[np.ndarray, np.ndarray
     span, stored = last - first, sample.data if sparse.issparse(sample) else sample
     if np.count_nonzero(span) > len(span) / 2:
         typical = np.median(span[span > 0])
-    else:  # in a sparse view, a few wrong cells may be most of those that are not zero
+    else:
         sizes = np.abs(stored[(stored != 0) & np.isfinite(stored) & ~_is_code(stored, ignored)], dtype=float)
-        typical = np.quantile(sizes, 0.01, method="lower") if len(sizes) else 1.0
+        typical = _typical_size(sizes) if len(sizes) else 1.0
     span = np.maximum(span, typical)
     # Too little is known of a column that is nearly all missing to call any of its values extreme.
     span[np.arange(len(span))[filled][counts < FEWEST_SAMPLES]] = np.inf
     return first - span, last + span, span
+
+
+def _typical_size(sizes: np.ndarray) -> float:
+    """Return the scale of a sparse view's values that are not zero.
+
+    A few wrong cells may be most of them, so that of counts is their smallest, which is common. Continuous values come
+    arbitrarily close to zero, where their smallest would make all the others look extreme.
+    """
+    smallest = np.quantile(sizes, 0.01, method="lower")
+    return smallest if np.mean(sizes == smallest) >= TAIL else np.median(sizes)
 
 
 def _spans_out(far: Cells, low: np.ndarray, high: np.ndarray, span: np.ndarray) -> np.ndarray:
