@@ -2,7 +2,7 @@
 PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
-EXTRAS := tables images text molecules video report onnx tensorboard
+EXTRAS := tables cells images text molecules video report onnx tensorboard
 
 .PHONY: demo test test-newest test-lowest test-avx2 docs
 

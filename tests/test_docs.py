@@ -16,7 +16,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def blocks(language):
     pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
-    return [block for page in PAGES for block in pattern.findall(page.read_text())]
+    # test_cells.py runs the guide to single cells, whose blocks build on each other.
+    return [block for page in PAGES if page.name != "cells.md" for block in pattern.findall(page.read_text())]
 
 
 @pytest.fixture

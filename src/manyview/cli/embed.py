@@ -15,14 +15,14 @@ from manyview.cli._processes import together
 def embed(
     run: options.Run,
     data: options.Data,
-    out: Annotated[Path, Option(metavar="FILE", help="A .npz, .csv or .parquet file to write.")],
+    out: Annotated[Path, Option(metavar="FILE", help="A .npz, .csv, .parquet, .h5mu or .h5ad file to write.")],
     layer: options.Layer = None,
     device: options.Device = "auto",
     overwrite: options.OverwriteFile = False,
     *,
     columns: Columns,
 ) -> None:
-    """Write each sample's id and embedding to a file."""
+    """Write each sample's id and embedding to a file. An .h5mu or .h5ad file also gets a copy of the data."""
     from manyview.core.processes import by_leader, team
     from manyview.core.samples import note_skipped
     from manyview.runs import outputs, storing
@@ -36,6 +36,6 @@ def embed(
         parts = model.embed_in_parts(samples)
         if team.leads:
             with output.writing() as draft:
-                outputs.write_embedding(draft, samples.ids, parts, model.digest())
+                outputs.write_embedded(draft, model, samples, parts, data)
         deque(parts, maxlen=0)  # the other processes only compute
         print(f"Saved {out}: {len(samples.ids):,} samples, {model.width:,} components.")

@@ -86,6 +86,10 @@ class Samples:
         """Return any other keys, such as SMILES, by which a file of labels may name the samples."""
         return []
 
+    def views_as_read(self) -> dict[str, tuple[Any, np.ndarray]]:
+        """Return each view that is a `Table`, with the row of it that holds each sample, or -1."""
+        return {}
+
     def view_count(self) -> int:
         """Return how many of a run's views these samples hold, where they may hold only some."""
         return 1

@@ -17,11 +17,14 @@ from manyview.core.errors import InputError
 from manyview.core.samples import Samples, note_skipped
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.groups import Groups
+from manyview.io.cells.annotating import annotate
+from manyview.io.cells.views import is_annotated
 from manyview.io.tables.sources import holds_views
 from manyview.runs import fitting, storing
 from manyview.runs.from_data import fit_data
 from manyview.runs.labels import attach_groups, group_settings, with_labels
 from manyview.runs.model import Model
+from manyview.runs.outputs import results_of
 from manyview.runs.replacing import Output
 
 if TYPE_CHECKING:
@@ -165,6 +168,26 @@ class TrainedEstimator(MultiViewEstimator):
         frame = super().embed(X)
         frame.attrs["run"] = self.model_.digest()  # so that `search` can tell another model's
         return frame
+
+    def annotate(self, data: Any, key: str = "manyview") -> Any:
+        """Embed an AnnData or a MuData, and write the results into it, where scanpy and muon look for them.
+
+        Args:
+            data: It gets the embedding as `obsm["X_KEY"]`, the standardised loadings as `varm["KEY_loadings"]`, and
+                the variance explained in `uns["KEY"]`. So does each modality. A file that backs it is not changed.
+            key: Names those entries, so that several models' results can lie side by side.
+
+        Returns:
+            `data` itself.
+
+        Raises:
+            InputError: If it is neither an AnnData nor a MuData, or has none of the model's views.
+        """
+        if not is_annotated(data):
+            raise InputError(f"`annotate` writes into an AnnData or a MuData; got {type(data).__name__}. Call `embed`.")
+        samples = self._samples(data)
+        annotate(data, results_of(self.model_, samples, self._embed(samples)), key)
+        return data
 
     def analyse(
         self, X: Any, y: Any = None, *, task: str | None = None, split: str | None = None, group: Any = None

@@ -10,7 +10,8 @@ IMAGE_ENDINGS = frozenset(
 VIDEO_ENDINGS = frozenset(
     {".mp4", ".m4v", ".avi", ".mov", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts", ".m2ts", ".flv", ".3gp"}
 )
-TABLE_ENDINGS = frozenset({".csv", ".tsv", ".txt", ".tab", ".gz", ".xlsx", ".parquet", ".npy", ".npz", ".mat", ".h5mu"})
+CELL_ENDINGS = frozenset({".h5mu", ".h5ad", ".h5", ".mtx"})
+TABLE_ENDINGS = CELL_ENDINGS | {".csv", ".tsv", ".txt", ".tab", ".gz", ".xlsx", ".parquet", ".npy", ".npz", ".mat"}
 ARCHIVE_ENDINGS = frozenset({".zip", ".tar", ".tgz", ".7z", ".rar", ".bz2", ".xz", ".zst"})
 # The files in which CIFAR-10, CIFAR-100 and STL-10 pack their images.
 PACKED_IMAGES = re.compile(r"(data_batch_\d|test_batch|train|test)(\.bin)?|(train|test|unlabeled)_X\.bin")

@@ -6,15 +6,22 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, reading
 from manyview.core.files import real_path
-from manyview.data import parquet
+from manyview.core.samples import Samples
+from manyview.data import files_of, parquet
+from manyview.io.cells.annotating import Results
+from manyview.io.cells.writing import ANNOTATED_ENDINGS, write_annotated
 from manyview.io.opening import read_npz
+from manyview.io.tables.table import names
+
+if TYPE_CHECKING:
+    from manyview.runs.model import Model
 
 # Text that already starts with apostrophes gets one more, so that taking one off always gives it back.
 FORMULA = re.compile(r"'*([=@\t\r]|[-+](?![\d.]+$))")
@@ -55,6 +62,23 @@ def write_embedding(path: Path, ids: Sequence[Any], parts: Iterable[np.ndarray],
     """From runs of rows, one at a time. `run` is the model's digest."""
     first = next(parts := iter(parts))
     _WRITERS[path.suffix.lower()](path, _Embedding(list(map(str, ids)), first.shape[1], chain([first], parts), run))
+
+
+def write_embedded(path: Path, model: "Model", samples: Samples, parts: Iterable[np.ndarray], data: Any) -> None:
+    """Write what `embed` writes: the samples' embedding, and in an .h5mu or .h5ad file their `data` too."""
+    if path.suffix.lower() in ANNOTATED_ENDINGS:
+        write_annotated(path, files_of(data) or [], results_of(model, samples, np.concatenate(list(parts))))
+    else:
+        write_embedding(path, samples.ids, parts, model.digest())
+
+
+def results_of(model: "Model", samples: Samples, embedding: np.ndarray) -> Results:
+    """Return what goes into an AnnData or a MuData. Only a model of tables has loadings and explained variance."""
+    about: dict[str, Any] = {"run": model.digest(), "views": np.array(model.inputs.names, object)}
+    loadings: dict[str, pd.DataFrame] = {}
+    if explain := getattr(model.readout, "explain", None):
+        about["variance_explained"], loadings = explain(samples, embedding)
+    return Results(names(samples.ids), embedding, samples.views_as_read(), loadings, about)
 
 
 def run_tag(run: str) -> str:

@@ -16,11 +16,12 @@ from pathlib import Path
 from manyview.core.errors import InputError
 from manyview.core.files import cache_folder, check_writable, real_path, staged
 from manyview.data import parquet
+from manyview.io.cells.writing import ANNOTATED_ENDINGS, check_libraries
 from manyview.runs import folder
 from manyview.runs.old_outputs import is_old_output
 
 ENDINGS = {
-    "embed": (".npz", ".csv", ".parquet"),
+    "embed": (".npz", ".csv", ".parquet", *ANNOTATED_ENDINGS),
     "predict": (".csv", ".parquet"),
     "report": (".html", ".htm"),
     "export": (".onnx", ".safetensors"),
@@ -51,6 +52,8 @@ class Output:
         self._check_replaceable()
         if self.path.suffix.lower() == ".parquet":
             parquet(self.path)
+        elif self.path.suffix.lower() in ANNOTATED_ENDINGS:
+            check_libraries(self.path)
 
     @contextmanager
     def writing(self) -> Iterator[Path]:

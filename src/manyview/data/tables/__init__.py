@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from manyview.data._kind import Evidence, Kind
+from manyview.io.cells.finding import holds_cells
 from manyview.io.endings import IMAGE_ENDINGS, TABLE_ENDINGS, VIDEO_ENDINGS
 
 VIEW_ENDINGS = TABLE_ENDINGS | IMAGE_ENDINGS | VIDEO_ENDINGS
@@ -18,6 +19,8 @@ def _evidence_in_memory(data: Any) -> Evidence:
 
 def _evidence(paths: list[Path]) -> Evidence:
     """A folder beside a table is one more view. Text files beside a folder are lists of its files instead."""
+    if any(map(holds_cells, paths)):  # Cell Ranger's folders may hold pictures too
+        return Evidence.MIXED
     has_table = any(path.is_file() and path.suffix.lower() in TABLE_ENDINGS - {".txt"} for path in paths)
     return Evidence.MIXED if has_table and any(path.is_dir() for path in paths) else Evidence.FALLBACK
 

@@ -11,6 +11,8 @@ import pandas as pd
 from manyview.core.errors import InputError, examples, note, unknown
 from manyview.data.tables.folders import are_one_view, folder_view
 from manyview.data.tables.settings import Settings
+from manyview.io.cells.finding import holds_cells
+from manyview.io.cells.views import is_annotated
 from manyview.io.endings import SHEET_ENDINGS, ending_of
 from manyview.io.tables.id_columns import are_ids, headed_ids, id_texts
 from manyview.io.tables.layout import decimal_mark_of
@@ -37,14 +39,17 @@ def take_apart(data: Any, settings: Settings, fitted: Schema | None) -> tuple[li
     is_named, data = isinstance(data, Mapping), as_pandas(data)
     if wanted and isinstance(data, pd.DataFrame):
         data = [data]
-    if not isinstance(data, Mapping | list | tuple):
+    if wanted and not fitted and is_annotated(data):
+        raise InputError("An AnnData or MuData has views of its own. Choose among them with a list of their names.")
+    if is_annotated(data) or not isinstance(data, Mapping | list | tuple):
         return [], data
-    if not is_named and not (wanted and not fitted) and are_one_view(list(data), settings.split):
+    is_whole = not is_named and not (wanted and not fitted) and are_one_view(list(data), settings.split)
+    if is_whole and not holds_cells(data[0]):
         return [folder_view(list(data), None, settings.split, fitted)], None
     views, rest = list[RawView](), {}
     for key, item in data.items() if isinstance(data, Mapping) else enumerate(data):
         path = Path(item).expanduser() if isinstance(item, str | Path) else None
-        if path and path.is_dir():
+        if path and path.is_dir() and not holds_cells(path):
             views.append(folder_view([path], str(key) if is_named else None, settings.split, fitted))
         elif (
             wanted and not is_named and (cut := _cut(path or as_pandas(item), wanted, settings, fitted, len(data) == 1))

@@ -103,7 +103,8 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
 def _open(data: Any, settings: Settings, fitted: Schema | None) -> tuple[list[Table], np.ndarray | None]:
     """Return every view as it lies, and any labels that a file holds beside them."""
     cut, rest = mixed.take_apart(data, settings, fitted)
-    whole, file_labels = ([], None) if rest is None and cut else open_tables(rest, settings.id_column)
+    wanted = [*fitted.names, *fitted.entries.values()] if fitted else settings.views
+    whole, file_labels = ([], None) if rest is None and cut else open_tables(rest, settings.id_column, wanted)
     if not (tables := [*cut, *whole]):
         raise InputError("No views were given. Give one table for each.")
     if len({table.name.casefold() for table in tables}) < len(tables):
@@ -150,6 +151,7 @@ def _schema_fields(
         "folder_views": folders,
         "turned": [table.name for table in tables if table.is_turned],
         "parts": {part.name: own[0].name for own in made for part in own[1:]},
+        "entries": {table.name: table.slot.entry for table in tables if table.slot and table.slot.entry},
     }
 
 
@@ -157,7 +159,7 @@ def _choose_views(tables: list[Table], settings: Settings) -> list[Table]:
     by_name = {table.name.casefold(): table for table in tables}
     for name in settings.views:
         if name.casefold() not in by_name:
-            raise unknown("view", name, (table.name for table in tables))
+            raise unknown("view", name, dict.fromkeys(own for table in tables for own in table.beside or [table.name]))
     return [by_name[name] for name in dict.fromkeys(map(str.casefold, settings.views))] or tables
 
 

@@ -80,6 +80,9 @@ class Tables(Samples):
     def feature_names(self) -> list[str]:
         return self.schema.feature_names
 
+    def views_as_read(self) -> dict[str, tuple[Any, np.ndarray]]:
+        return {name: (table, self.rows[name]) for name, table in self.tables.items()}
+
     def view_count(self) -> int:
         parts = self.schema_fields.get("parts", {})  # the matrices of one photo or text are one view to a user
         return len({parts.get(name, name) for name in self.tables})

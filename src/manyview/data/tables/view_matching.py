@@ -19,6 +19,7 @@ def match_views(tables: list[Table], fitted: Schema, settings: Settings, by_name
 
     Its name decides, else its columns' names, else their number. Its position only settles a tie within a full set.
     """
+    given, tables = tables, [table for table in tables if not _is_spare_entry(table, tables, fitted, settings)]
     known = {name.casefold(): name for name in [*fitted.unused, *fitted.names]}
     has_all = len(tables) == len(known)
     # A made-up name such as view2 is a position, which means nothing unless every view was given.
@@ -33,6 +34,8 @@ def match_views(tables: list[Table], fitted: Schema, settings: Settings, by_name
             options.append([_unless_contradicted(table, view, fitted, settings)])
         else:
             options.append(_possible_views(table, expected, fitted, settings))
+        if table.slot:  # X and its layers have the same columns, but not the same values
+            options[-1] = [own for own in options[-1] if own == view or fitted.entries.get(own, "") == table.slot.entry]
     # Names settle first, and each view that is settled narrows the choice for the other tables.
     matched: dict[int, str] = {}
     order = sorted(range(len(pairs)), key=lambda number: not (pairs[number][1] and pairs[number][0].is_named))
@@ -41,12 +44,44 @@ def match_views(tables: list[Table], fitted: Schema, settings: Settings, by_name
             options[number] = [view for view in options[number] if view not in matched.values()]
             if len(options[number]) == 1:
                 matched[number] = options[number][0]
+    _check_entries(given, set(matched.values()), fitted, settings)
+    used = [pairs[number][0].beside for number in matched]
     for number, (table, _) in enumerate(pairs):
-        if number not in matched:
+        is_replaced = not table.is_part and table.beside and table.beside in used  # by one of its layers
+        if number not in matched and (options[number] or not is_replaced):
             _leave_out(table, options[number], fitted, may_skip=table.is_part and table.is_named and bool(matched))
     if not matched:
-        raise InputError(f"{tables[0].origin}: the model's views are {examples(fitted.names, 30)}. Give one.")
+        raise InputError(f"{given[0].origin}: the model's views are {examples(fitted.names, 30)}. Give one.")
     return [replace(pairs[number][0], name=view) for number, view in sorted(matched.items())]
+
+
+def _is_spare_entry(table: Table, tables: list[Table], fitted: Schema, settings: Settings) -> bool:
+    """Whether it was read only because the model uses a layer or an `obsm` entry of that name in another modality."""
+    if not (table.slot and table.slot.entry) or table.name in fitted.names:
+        return False
+    views = [
+        view for view in _possible_views(table, None, fitted, settings) if fitted.entries.get(view) == table.slot.entry
+    ]
+    if table.columns is not None:
+        return not views
+    # Every modality may have an X_pca of one width, so only the features beside it tell whose it is.
+    beside = [own for own in tables if own.beside == table.beside and own.slot and not own.slot.entry]
+    owners = {view for own in beside for view in _by_column_names(own, fitted, settings)}
+    rightful = {view.rpartition(":")[0] for view in views}
+    return not views or table.is_part or bool(owners and "" not in rightful and not owners & rightful)
+
+
+def _check_entries(given: list[Table], matched: set[str], fitted: Schema, settings: Settings) -> None:
+    """Raise InputError if a modality is there without the layer or `obsm` entry that the model reads of it."""
+    for view in fitted.entries.keys() - matched:
+        group, _, key = fitted.entries[view].partition("/")
+        for table in given:
+            has_columns = group == "layers" and view in _by_column_names(table, fitted, settings)
+            if table.slot and (has_columns or table.name == view.rpartition(":")[0]):
+                raise InputError(
+                    f"{table.origin}: has no {group}[{key!r}], which is the model's view {view!r}. Add that to it, "
+                    "made in the same way as for the training data."
+                )
 
 
 def _leave_out(table: Table, options: list[str], fitted: Schema, may_skip: bool) -> None:

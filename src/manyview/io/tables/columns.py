@@ -11,7 +11,7 @@ from manyview.io.tables.id_columns import mostly_distinct, telling_headings
 from manyview.io.tables.id_spelling import common_spelling
 from manyview.io.tables.layout import GROUPED_NUMBER
 from manyview.io.tables.limits import check_size
-from manyview.io.tables.table import Matrix, Table, as_text, dense_frame
+from manyview.io.tables.table import Matrix, Table, as_text, dense_frame, made_unique
 from manyview.io.tables.vocabulary import ID_COLUMN, LABEL_COLUMN, MISSING
 
 TRUTH_VALUES = {"true": "1", "false": "0"}
@@ -50,15 +50,11 @@ def match_columns(table: Table, columns: list[str] | None, width: int) -> Table:
         return table
     if list(table.columns) == columns:
         return table
-    spelling = common_spelling(pd.Index(columns), table.columns)
-    spelling.announce(f"{table.origin} and the model's view {table.name!r}", "columns' names")
-    options = []
-    for spell in (str, str.casefold):
-        wanted, found = (_numbered(side.map(spell)) for side in spelling.ids)
-        options.append(found.get_indexer(wanted))
-        if (options[-1] >= 0).all():
-            return table.take_columns(options[-1])
-    positions = min(options, key=lambda positions: (positions < 0).sum())
+    positions = column_positions(
+        pd.Index(columns), table.columns, f"{table.origin} and the model's view {table.name!r}"
+    )
+    if (positions >= 0).all():
+        return table.take_columns(positions)
     lacking = np.array(columns)[positions < 0]
     summary = (
         f"{table.origin}: lacks {len(lacking)} of the columns of the model's view {table.name!r}: "
@@ -73,6 +69,24 @@ def match_columns(table: Table, columns: list[str] | None, width: int) -> Table:
     )
 
 
+def column_positions(wanted: pd.Index, found: pd.Index, origins: str = "") -> np.ndarray:
+    """Return each wanted name's position among those found, or -1. Names may repeat, as gene symbols do.
+
+    Args:
+        origins: What to call the two sides in a note, if they spell the names differently. By default there is none.
+    """
+    spelling = common_spelling(wanted, found)
+    if origins:
+        spelling.announce(origins, "columns' names")
+    options = []
+    for spell in (str, str.casefold):
+        ours, theirs = (made_unique(side.map(spell)) for side in spelling.ids)
+        options.append(theirs.get_indexer(ours))
+        if (options[-1] >= 0).all():
+            break
+    return min(options, key=lambda positions: (positions < 0).sum())
+
+
 def _with_missing_columns(values: Matrix, positions: np.ndarray) -> Matrix:
     """Return the columns at these positions, with a column of NaN for each -1."""
     if isinstance(values, pd.DataFrame):
@@ -81,11 +95,6 @@ def _with_missing_columns(values: Matrix, positions: np.ndarray) -> Matrix:
         missing = sparse.csr_array(np.full((values.shape[0], 1), np.nan, np.float32))
         return sparse.hstack([values, missing], "csr")[:, positions]
     return np.where(positions < 0, np.nan, values[:, positions])
-
-
-def _numbered(headings: pd.Index) -> pd.MultiIndex:
-    """Names with the number of their occurrence, since gene symbols, for one, repeat."""
-    return pd.MultiIndex.from_arrays([headings, headings.to_series().groupby(level=0).cumcount()])
 
 
 def as_numbers(table: Table) -> Table:

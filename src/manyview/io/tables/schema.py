@@ -15,6 +15,7 @@ class Schema:
     folder_views: list[str] = field(default_factory=list)
     turned: list[str] = field(default_factory=list)  # the views whose files had the samples in their columns
     parts: dict[str, str] = field(default_factory=dict)  # for a featuriser's further matrices, the view that each is of
+    entries: dict[str, str] = field(default_factory=dict)  # for a view that is a layer or in `obsm`, its `Slot.entry`
 
     @property
     def names(self) -> list[str]:

@@ -1,16 +1,17 @@
 """One view as it was found, before it is known which way round it lies."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from manyview.core.errors import InputError, note
+from manyview.core.errors import InputError
 from manyview.io.tables.class_names import class_names
 from manyview.io.tables.vocabulary import ANNOTATION_COLUMN
 
@@ -26,6 +27,17 @@ class Content(StrEnum):
     STANDARDISED = "descriptors"  # in mixed units too, but made by a featuriser, so they need no checks
     COUNTS = "counts"  # of words or substructures, made by a featuriser
     FEATURES = "features"  # of a pretrained model, or indicators of categories
+
+
+class Slot(NamedTuple):
+    """Where a view lies in an AnnData or a MuData."""
+
+    part: str  # the modality or type of feature, or "" for what belongs to the whole
+    entry: str  # "layers/KEY" or "obsm/KEY", or "" for X
+
+    @property
+    def is_layer(self) -> bool:
+        return self.entry.startswith("layers/")
 
 
 @dataclass(frozen=True)
@@ -47,6 +59,10 @@ class Table:
     drifting: tuple[int, ...] = ()  # the columns that are made from dates, in which new samples leave the old range
     separator: str = ","  # of a text file, whose convention settles what 1,234 is
     folder: Path = Path()  # that paths in the cells are relative to
+    # "rna", "protein", "chromatin" or "other", if its feature type or name says so and its values are raw counts.
+    counts_of: str = ""
+    slot: Slot | None = None  # if it comes from an AnnData, a MuData or Cell Ranger
+    beside: tuple[str, ...] = ()  # there, the names of all that could be views, whether or not they were read
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -128,6 +144,20 @@ def names(labels: Any) -> pd.Index:
         return pd.Index(list(map(as_text, labels)), dtype=object)
 
 
+def made_unique(labels: pd.Index) -> pd.Index:
+    """Return the names with -1, -2 and so on after those that repeat, which is how anndata numbers gene symbols."""
+    if labels.is_unique:
+        return labels
+    unique, taken, counts = labels.tolist(), set(labels), Counter[str]()
+    for position in np.flatnonzero(labels.duplicated()):
+        name = unique[position]
+        while unique[position] in taken:
+            counts[name] += 1
+            unique[position] = f"{name}-{counts[name]}"
+        taken.add(unique[position])
+    return pd.Index(unique, dtype=object)
+
+
 def as_labels(cells: Any) -> np.ndarray:
     """Labels as text, with one spelling for each class and None for a missing label."""
     return class_names(names(cells).tolist())
@@ -157,11 +187,8 @@ def as_pandas(frame: Any) -> Any:
 
 
 def from_memory(name: str, origin: str, values: Any, may_turn: bool = False) -> Table:
-    """A DataFrame, AnnData, sparse matrix or array."""
+    """A DataFrame, sparse matrix or array."""
     values = as_pandas(values)
-    if hasattr(values, "obs_names"):
-        table = from_memory(name, origin, _matrix_of(values, origin))
-        return replace(table, rows=pd.Index(values.obs_names), columns=names(values.var_names), annotations=values.obs)
     if isinstance(values, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(values)
         columns = None if frame.columns.equals(pd.RangeIndex(frame.shape[1])) else names(frame.columns)
@@ -174,17 +201,6 @@ def from_memory(name: str, origin: str, values: Any, may_turn: bool = False) -> 
     if matrix.ndim != 2:
         raise InputError(f"{origin}: expected a table of samples by features, and got the shape {matrix.shape}.")
     return Table(name, origin, matrix, may_turn=may_turn)
-
-
-def _matrix_of(annotated: Any, origin: str) -> Any:
-    """An AnnData's X, or else its only layer. A sparse matrix that is backed by a file is read into memory."""
-    matrix = annotated.X
-    if matrix is None:
-        if len(annotated.layers) != 1:
-            raise InputError(f"{origin}: has no matrix X. Put the values there, or leave this view out.")
-        ((layer, matrix),) = annotated.layers.items()
-        note(f"{origin}: has no matrix X, so its layer {layer!r} is read.")
-    return matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
 
 
 def _as_array(values: Any, origin: str) -> np.ndarray:
