@@ -313,6 +313,13 @@ def test_annotate_follows_the_names_of_cells_and_features(model):
         model.annotate({"rna": RNA})
 
 
+def test_a_slice_whose_cells_all_lack_a_modality():
+    model = fit(study := make_study())
+    part = model.annotate(study[BARCODES[:10]])
+    np.testing.assert_allclose(part.obsm["X_manyview"], model.embed(study).loc[BARCODES[:10]], atol=1e-4)
+    assert "X_manyview" not in study.obsm
+
+
 @pytest.mark.parametrize("with_scanpy", [False, True])
 def test_the_guide(cli, with_scanpy):
     if with_scanpy:

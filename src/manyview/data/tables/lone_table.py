@@ -16,12 +16,11 @@ def one_table_error(table: Table, data: Any) -> InputError:
     """Return the error for a lone table, which lists each of its columns with its type, and a command to copy."""
     message = f"{table.origin}: is one view, and at least two are needed. Give one table for each view"
     if table.slot:
-        others = [name for name in table.beside if name != table.name]
         return InputError(
             f"{table.origin}: is one view, of {table.shape[0]:,} samples and {table.shape[1]:,} features, and at least "
             "two are needed. Give another file about the same samples"
             + f", or name the views with --views (in Python, views=[...]) among {examples(table.beside, 30)}"
-            * bool(others)
+            * (len(table.beside) > 1)
             + "."
         )
     source = data[0] if isinstance(data, list) and len(data) == 1 else None

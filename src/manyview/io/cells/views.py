@@ -96,6 +96,8 @@ def tables_of(data: Any, source: str, name: str | None, wanted: Collection[str],
     tables = []
     for view, slot in chosen.items():
         part, origin = parts.get(slot.part, Part(data)), f"{source}, {view!r}" if source else f"View {view!r}"
+        if is_mudata(data) and not len(part.holder.obs):  # as in a batch that was not given this assay
+            continue
         entry = slot.entry
         if (matrix := matrix_at(id(part.holder), entry)) is None:
             layers = {other: own.entry for other, own in offered.items() if own.part == slot.part and own.is_layer}
@@ -114,7 +116,7 @@ def tables_of(data: Any, source: str, name: str | None, wanted: Collection[str],
             obs = _with_study(obs, data.obs)
         tables.append(replace(table, annotations=obs, is_part=is_mudata(data), beside=tuple(offered)))
     if not tables:
-        raise InputError(f"{source or 'The data'}: has no matrix X. Put the values there, or leave it out.")
+        raise InputError(f"{source or 'The data'}: has no samples, or no matrix X. Put the values there.")
     if SAMPLE_TAGS in chosen and not wanted:
         note(f"The view {SAMPLE_TAGS!r} tells the pooled samples apart, not types of cell. Leave it out with --views.")
     return tables
@@ -140,7 +142,7 @@ def _offered(data: Any, parts: dict[str, Part], name: str | None) -> Iterator[tu
 def _matrix(holder: Any, entry: str) -> Any:
     """Return X, a layer or an `obsm` entry. One that is backed by a file is read into memory."""
     group, _, key = entry.partition("/")
-    matrix = getattr(holder, group)[key] if entry else getattr(holder, "X", None)
+    matrix: Any = getattr(holder, group)[key] if entry else getattr(holder, "X", None)
     matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
     if sparse.issparse(matrix):
         return sparse.csr_array(matrix)
