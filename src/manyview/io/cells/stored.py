@@ -46,7 +46,7 @@ class Stored:
 
     def __init__(self, group: Any) -> None:
         self.group = group
-        self.obs, self.var = _frame(group["obs"]), _frame(group["var"])
+        self.obs, self.var = _frame(group["obs"]), _frame(group["var"]) if "var" in group else pd.DataFrame()
         self.layers, self.uns = Entries(group, "layers"), Entries(group, "uns")
         self.obsm, self.varm = Entries(group, "obsm"), Entries(group, "varm")
         self.obsp, self.varp = Entries(group, "obsp"), Entries(group, "varp")
