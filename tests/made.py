@@ -123,3 +123,24 @@ def write_voc(folder, scenes, pictures="JPEGImages", annotations="Annotations"):
 def from_scratch(kind):
     """The options with which `fit` trains its own encoders on a kind of data."""
     return [] if kind == "tables" else ["--method", "coconet"]
+
+
+def write_cohort(folder, count=100):
+    """Write two assays and a shuffled clinical table. The first cause sets the subtype and the second the hazard."""
+    rng = np.random.default_rng(0)
+    ids = pd.Index([f"P{number:03}" for number in range(count)], name="patient")
+    is_basal, risk = np.arange(count) % 2 == 0, rng.normal(size=count)
+    causes = np.column_stack([4.0 * is_basal, risk])
+    for name, prefix in (("expression", "gene"), ("methylation", "site")):
+        values = causes @ rng.normal(size=(2, 60)) + rng.normal(size=(count, 60))
+        values[:, 0] = 30 * is_basal + rng.normal(size=count)
+        pd.DataFrame(values, ids).add_prefix(prefix).to_csv(folder / f"{name}.csv")
+    months = rng.exponential(40 * np.exp(-1.2 * risk))
+    clinical = {
+        "age": rng.integers(30, 90, count),
+        "sex": rng.choice(["F", "M"], count),
+        "subtype": np.where(is_basal, "basal", "luminal"),
+        "months": months.clip(max=60).round(1),
+        "died": (months < 60).astype(int),
+    }
+    pd.DataFrame(clinical, ids).sample(frac=1, random_state=0).to_csv(folder / "clinical.csv")

@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from made import write_cohort
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -24,6 +26,7 @@ def blocks(language):
 def users_files(cli, study, study_files, photos, molecules, clips, tiny_default):
     shutil.copytree(photos, "photos")
     shutil.copytree(clips, "clips")
+    write_cohort(Path())
     views, labels = study
     views["drugs"].T.to_csv("cll_drugs.csv", na_rep="NA")
     mutations = (views["rna"] > 0).astype(float).assign(IGHV=(labels == "a").astype(float))

@@ -14,6 +14,7 @@ from manyview.cli.compare import compare
 from manyview.cli.demo import demo
 from manyview.cli.embed import embed
 from manyview.cli.evaluate import evaluate
+from manyview.cli.explain import explain
 from manyview.cli.export import export
 from manyview.cli.finetune import finetune
 from manyview.cli.fit import fit
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-VERBS = (demo, fit, embed, evaluate, compare, report, search, finetune, predict, export, reproduce)
+VERBS = (demo, fit, embed, evaluate, compare, report, explain, search, finetune, predict, export, reproduce)
 for verb in VERBS:
     app.command()(verb)
 

@@ -28,6 +28,15 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier run i
 OverwriteFile = Annotated[bool, Option("--overwrite", help="Replace a file that this verb did not write.")]
 Resume = Annotated[bool, Option("--resume", help="Go on from the folder's checkpoint, if it has one.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="A table of ids and labels.")]
+Metadata = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of ids and further columns about the samples, joined by id.")
+]
+Survival = Annotated[
+    list[str] | None,
+    Option(
+        metavar="TIME,EVENT", help="The columns of a survival time and of its event (1, or 0 if censored). Repeatable."
+    ),
+]
 Group = Annotated[
     str | None,
     Option(metavar="COLUMN", help="A column, such as the patient, whose samples stay on one side of a split."),
@@ -66,6 +75,10 @@ def outcome(out: Path, was_finished: bool) -> str:
 
 def names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",")]
+
+
+def parse_survival(pairs: list[str] | None) -> list[list[str]]:
+    return [names(pair) or [] for pair in pairs or []]
 
 
 def parse_sweep(sweeps: list[str] | None) -> dict[str, list[Any]]:

@@ -16,6 +16,8 @@ def report(
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
     labels: options.Labels = None,
     group: options.Group = None,
+    metadata: options.Metadata = None,
+    survival: options.Survival = None,
     task: options.Task = None,
     split: options.Split = None,
     layer: options.Layer = None,
@@ -31,11 +33,11 @@ def report(
     from manyview.runs.labels import read_labelled
     from manyview.runs.replacing import Output
 
-    Output(out, "report", overwrite, [*data, labels])  # refuses now, and not after the work
+    Output(out, "report", overwrite, [*data, labels, metadata])  # refuses now, and not after the work
     optional("bokeh", "report", "A report")
     model = storing.load(run, device, layer)
     settings = columns.settings(labels)
-    samples = read_labelled(model, data, None, settings, labels, columns.labels, group)[0]
-    analysis = Report(model, samples, task, split)
+    samples = read_labelled(model, data, None, settings, labels, columns.labels, group, metadata)[0]
+    analysis = Report(model, samples, task, split, options.parse_survival(survival))
     analysis.save(out, overwrite=overwrite)
     print(*analysis.verdict, f"Saved {out}.", sep="\n")

@@ -31,6 +31,7 @@ class Samples:
     label_names: list[str] = field(default_factory=list, kw_only=True)  # the columns that the labels came from
     label_heading: str = field(default="", kw_only=True)  # that of the one column, if the user did not have to name it
     declared_groups: np.ndarray | None = field(default=None, kw_only=True)  # such as patients; text or None
+    metadata: Any = field(default=None, kw_only=True)  # a frame of columns that are no features, in the samples' order
     label_doubt: str = field(default="", kw_only=True)  # why there are no labels, if there might have been
     listed_ids: list[Any] = field(default_factory=list, kw_only=True)  # with the skipped ones in their places
     frame_index: Any = field(default=None, kw_only=True)  # of the frame that they came in, whose columns may be labels
@@ -120,6 +121,8 @@ class Samples:
             return self
         fields = {name: getattr(self, name) for name in ("labels", "held_out", "declared_groups")}
         arrays = {name: array[rows] for name, array in fields.items() if array is not None}
+        if self.metadata is not None:
+            arrays["metadata"] = self.metadata.iloc[rows]
         return replace(
             self, ids=[self.ids[row] for row in rows], listed_ids=[], frame_index=None, **arrays, **self.content(rows)
         )
@@ -170,6 +173,11 @@ class Samples:
         if len(labels) != len(self.ids):
             raise InputError(f"Got {len(labels)} labels for {len(self.listed_ids or self.ids)} samples. Give one each.")
         self.labels, self.label_names = labels, list(names)
+
+
+def factor_names(width: int) -> list[str]:
+    """Return what the embedding's components are called in files, frames and plots."""
+    return [f"z{number}" for number in range(width)]
 
 
 def _checksum(array: np.ndarray) -> int:

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from manyview.core.errors import InputError
-from manyview.core.samples import Samples, note_skipped
+from manyview.core.samples import Samples, factor_names, note_skipped
 from manyview.estimators.groups import Groups, resolve_groups, split_by_name, split_matrix
 from manyview.io.tables.sources import holds_views
 from manyview.io.tables.table import POSITION, as_pandas
@@ -78,7 +78,9 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         embedding = self._embed(samples)
         wanted = getattr(self, "_sklearn_output_config", {}).get("transform", sklearn.get_config()["transform_output"])
         # scikit-learn would take the index from X, which a dict of frames does not have.
-        return self._frame(embedding, samples) if wanted == "pandas" and holds_views(X) else embedding
+        if wanted == "pandas" and holds_views(X):
+            return self._frame(embedding, samples).set_axis(self.get_feature_names_out(), axis=1)
+        return embedding
 
     def transform_views(self, X: Any) -> dict[str, np.ndarray]:
         """Each given view's own embedding. A sample that lacks a view has a row of NaN there."""
@@ -90,7 +92,7 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return self._frame(self._embed(samples), samples)
 
     def _frame(self, embedding: np.ndarray, samples: Samples) -> pd.DataFrame:
-        return pd.DataFrame(embedding, self._index(samples), self.get_feature_names_out(), copy=False)
+        return pd.DataFrame(embedding, self._index(samples), factor_names(embedding.shape[1]), copy=False)
 
     def _index(self, samples: Samples) -> pd.Index:
         return samples.ids if isinstance(samples.ids, pd.MultiIndex) else pd.Index(samples.ids).rename("id")

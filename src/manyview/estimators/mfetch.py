@@ -9,6 +9,7 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 
 from manyview.core.errors import InputError, note, unknown
+from manyview.core.samples import factor_names
 from manyview.data.tables.readout import TableReadout
 from manyview.data.tables.samples import Tables
 from manyview.data.tables.space.loadings import Loadings
@@ -79,7 +80,7 @@ class MFETCH(TrainedEstimator):
         return dict(zip(self._tables().names, self._tables().loadings, strict=True))
 
     def _by_column(self, attribute: str) -> dict[str, pd.DataFrame]:
-        columns, components = self._tables().inputs.schema.columns, self.get_feature_names_out()
+        columns, components = self._tables().inputs.schema.columns, factor_names(self.model_.width)
         views = self._loadings().items()
         return {name: pd.DataFrame(getattr(view, attribute), columns[name], components) for name, view in views}
 
@@ -109,7 +110,7 @@ class MFETCH(TrainedEstimator):
         if not self._tables().loadings[0].correlations.size:
             note("This run was saved by manyview 0.1, so its shares are of raw values and may overlap. Fit it again.")
         shares = [view.explained for view in self._tables().loadings]
-        return pd.DataFrame(shares, self._tables().names, self.get_feature_names_out())
+        return pd.DataFrame(shares, self._tables().names, factor_names(self.model_.width))
 
     @property
     def sharing_(self) -> pd.Series:
@@ -121,7 +122,7 @@ class MFETCH(TrainedEstimator):
             note("This run was saved by manyview 0.1, so its sharing was not tested against chance. Fit it again.")
             second, first = np.sort(self.variance_explained_.to_numpy(), axis=0)[-2:]
             shared = second / first.clip(1e-30)
-        return pd.Series(shared, self.get_feature_names_out(), name="sharing")
+        return pd.Series(shared, factor_names(self.model_.width), name="sharing")
 
     @property
     def view_weights_(self) -> pd.Series:

@@ -13,21 +13,24 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from manyview import data as kinds
-from manyview.core.errors import InputError
+from manyview.core.errors import InputError, note, unknown
 from manyview.core.samples import Samples, note_skipped
 from manyview.estimators.base import MultiViewEstimator
 from manyview.estimators.groups import Groups
 from manyview.io.cells.annotating import annotate
 from manyview.io.cells.views import is_annotated
 from manyview.io.tables.sources import holds_views
+from manyview.io.tables.table import as_labels, as_pandas
 from manyview.runs import fitting, storing
 from manyview.runs.from_data import fit_data
 from manyview.runs.labels import attach_groups, group_settings, with_labels
+from manyview.runs.metadata import with_columns, with_metadata
 from manyview.runs.model import Model
 from manyview.runs.outputs import results_of
 from manyview.runs.replacing import Output
 
 if TYPE_CHECKING:
+    from manyview.analysis.explaining.explanation import Explanation, Survival
     from manyview.analysis.report.page import Report
     from manyview.analysis.searching import Searcher
 
@@ -190,17 +193,60 @@ class TrainedEstimator(MultiViewEstimator):
         return data
 
     def analyse(
-        self, X: Any, y: Any = None, *, task: str | None = None, split: str | None = None, group: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        task: str | None = None,
+        split: str | None = None,
+        group: Any = None,
+        metadata: Any = None,
+        survival: "Survival" = None,
     ) -> "Report":
         """What `manyview report` shows: `.scores`, `.verdict`, `.save("report.html")`, and the input of `plots`."""
         from manyview.analysis.report.page import Report
 
-        return Report(self.fitted_model(), self._labelled(X, y, group), task, split)
+        return Report(self.fitted_model(), self._described(X, y, group, metadata), task, split, survival)
 
-    def report(self, X: Any, y: Any = None, *, out: str | Path, group: Any = None, overwrite: bool = False) -> None:
+    def report(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        out: str | Path,
+        group: Any = None,
+        metadata: Any = None,
+        survival: "Survival" = None,
+        overwrite: bool = False,
+    ) -> None:
         """Write the page of `manyview report`. Without `overwrite`, it replaces only an earlier report."""
         Output(Path(out).expanduser(), "report", overwrite, kinds.files_of(X) or ())  # refuses before the work
-        self.analyse(X, y, group=group).save(out, overwrite=overwrite)
+        self.analyse(X, y, group=group, metadata=metadata, survival=survival).save(out, overwrite=overwrite)
+
+    def explain(
+        self, X: Any, y: Any = None, *, metadata: Any = None, survival: "Survival" = None, resamples: int = 10
+    ) -> "Explanation":
+        """Say what the factors mean, as `manyview explain` does.
+
+        Args:
+            X: The samples, usually those that the model was fitted on. Their `obs` or unused columns are covariates.
+            y: The classes to find marker features for: a column's name, or labels in any form that `evaluate` takes.
+            metadata: Further covariates, as a file or a frame that is joined by id.
+            survival: The names of a time's and an event's column, or a list of such pairs.
+            resamples: How many refits measure the factors' stability; 0 skips them.
+
+        Returns:
+            The tables `variance`, `loadings`, `covariates`, `markers` and `stability`, with `summary` and `save`.
+
+        Raises:
+            InputError: If the model is not of tables or mixed views, or if the metadata cannot be joined or read.
+        """
+        from manyview.analysis.explaining.explanation import Explanation
+
+        explanation = Explanation(self.fitted_model(), self._described(X, y, None, metadata), survival, resamples)
+        for sentence in explanation.notes:
+            note(sentence)
+        return explanation
 
     def search(self, X: Any, query: Any, k: int = 10, *, metric: str = "cosine", views: Any = None) -> pd.DataFrame:
         """The `k` samples of `X` nearest to an id or to new data. `X` may be a frame from `embed`, which is reused."""
@@ -228,6 +274,21 @@ class TrainedEstimator(MultiViewEstimator):
         else:
             samples = self._read(X, group_settings(group, self.fitted_model().recipe.data))
         attach_groups(with_labels(note_skipped(samples), labels, group), group, labels)
+        return samples
+
+    def _described(self, X: Any, labels: Any, group: Any, metadata: Any) -> Samples:
+        """Return the samples with their metadata. `labels` may also be the name of one of its columns."""
+        is_heading = isinstance(labels, str) and not Path(labels).expanduser().is_file()
+        samples = self._labelled(X, None if is_heading else labels, group)
+        if self.column_groups_ and isinstance(frame := as_pandas(X), pd.DataFrame):
+            used = {str(name) for name in self.model_.feature_names}
+            unused = frame.loc[:, [isinstance(name, str) and name not in used for name in frame.columns]]
+            with_columns(samples, unused)
+        with_metadata(samples, metadata)
+        if is_heading:
+            if samples.metadata is None or labels not in samples.metadata:
+                raise unknown("file or column of labels", labels, getattr(samples.metadata, "columns", []))
+            samples.label(as_labels(samples.metadata[labels]), [labels])
         return samples
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:

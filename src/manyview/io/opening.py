@@ -13,6 +13,7 @@ from charset_normalizer import from_bytes
 
 from manyview.core.errors import InputError, note, optional, reading
 from manyview.core.files import real_path
+from manyview.core.samples import factor_names
 from manyview.io.tables.limits import check_size
 
 HEAD_LINES = 60  # from which a table's layout is told
@@ -78,7 +79,7 @@ def read_npz(path: Path) -> pd.DataFrame:
             )
         check_size(path, 0, 0, sum(part.file_size for part in arrays.zip.infolist()))
         frame = pd.DataFrame(arrays["embeddings"], pd.Index(arrays["ids"], name="id"), copy=False)
-        frame.columns, frame.attrs["run"] = [f"z{number}" for number in frame], arrays.zip.comment.decode()
+        frame.columns, frame.attrs["run"] = factor_names(frame.shape[1]), arrays.zip.comment.decode()
     return frame
 
 

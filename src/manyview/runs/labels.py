@@ -12,8 +12,9 @@ from manyview.core.errors import InputError, InputWarning, examples
 from manyview.core.samples import Samples, note_skipped
 from manyview.core.threads import ignoring
 from manyview.evaluation.targets import are_missing_codes
-from manyview.io.tables.label_files import labels_from_file, labels_in_order
+from manyview.io.tables.label_files import columns_in_order, labels_from_file
 from manyview.io.tables.table import as_labels, as_pandas
+from manyview.runs.metadata import with_metadata
 from manyview.runs.model import Model
 
 
@@ -25,15 +26,19 @@ def read_labelled(
     file: Path | None,
     columns: Sequence[str],
     group: str | None = None,
+    metadata: Path | None = None,
 ) -> tuple[Samples, Samples | None]:
-    """Read the samples and any test samples as the run reads data, with their labels and declared groups."""
+    """Read the samples and any test samples as the run reads data, with their labels and declared groups.
+
+    A column of labels or groups that is neither in the data nor in a `file` of labels is sought in the `metadata`.
+    """
     _refuse_by_name(columns, model.feature_names)
     settings = {**settings, **group_settings(group, model.recipe.data)}
-    samples = note_skipped(model.read(data, settings))
+    samples = with_metadata(note_skipped(model.read(data, settings)), metadata)
     held_out = note_skipped(model.read(test, settings)) if test else None
-    attach_labels(samples, held_out, file, columns, group)
+    attach_labels(samples, held_out, file or (metadata if columns and samples.labels is None else None), columns, group)
     for part in filter(None, (samples, held_out)):
-        attach_groups(part, group, file)
+        attach_groups(part, group, file or metadata)
     return samples, held_out
 
 
@@ -144,7 +149,8 @@ def with_labels(samples: Samples, labels: Any, group: Any = None) -> Samples:
         labels = as_pandas(labels)
         has_index = isinstance(labels, pd.Series | pd.DataFrame)
         if has_index:
-            cells = labels_in_order(labels, samples.listed_ids or samples.ids, samples.numbered, samples.frame_index)
+            found = columns_in_order(labels, samples.listed_ids or samples.ids, samples.numbered, samples.frame_index)
+            cells = found.to_numpy(object)
         else:
             cells = np.asarray(labels, object)
         cells = cells[:, 0] if cells.shape[1:] == (1,) else np.atleast_1d(cells)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from manyview.core.errors import InputError, examples, note, reading
 from manyview.core.files import real_path
-from manyview.core.samples import Samples
+from manyview.core.samples import Samples, factor_names
 from manyview.data import files_of, parquet
 from manyview.io.cells.annotating import Results
 from manyview.io.cells.writing import ANNOTATED_ENDINGS, write_annotated
@@ -29,8 +29,8 @@ FORMULA = re.compile(r"'*([=@\t\r]|[-+](?![\d.]+$))")
 TAGGED = re.compile(r"-?\d\.\d{8}0{10}(\d{12})e[-+]\d+")
 
 
-def write_table(path: Path, frame: pd.DataFrame) -> None:
-    """A frame whose `id`, and any column that is not numbers, is users' text."""
+def write_table(path: Path, frame: pd.DataFrame, exact: Sequence[str] = ()) -> None:
+    """A frame whose `id`, and any column that is not numbers, is users' text. A CSV rounds all but the `exact` ones."""
     texts = {
         name: frame[name].map(str) for name in frame if not pd.api.types.is_numeric_dtype(frame[name]) or name == "id"
     }
@@ -39,14 +39,15 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
             file.write(frame.assign(**texts).to_parquet(index=False))
     else:
         safe = frame.assign(**{name: _as_text(column.tolist()) for name, column in texts.items()})
-        safe.round(6).to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC, errors="backslashreplace")
+        safe = safe.round({name: 6 for name in safe if name not in exact})
+        safe.to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC, errors="backslashreplace")
 
 
 def _as_text(cells: list[str]) -> list[str]:
     if formulas := [cell for cell in cells if FORMULA.match(cell)]:
         note(
             f"A spreadsheet would run text such as {examples(formulas, 2)} as a formula, so it gets a leading '. "
-            "The .npz and .parquet formats keep it as it is."
+            "It stays as it is in Python, and in .npz and .parquet files."
         )
     return [f"'{cell}" if FORMULA.match(cell) else cell for cell in cells]
 
@@ -109,7 +110,7 @@ def read_embedding(path: str | Path) -> pd.DataFrame:
             frame.attrs["run"] = (table.schema.metadata or {}).get(b"run", b"").decode()
             return frame
         first = pd.read_csv(file, nrows=1, dtype=str, na_filter=False)
-        if list(first) != ["id", *_headings(max(1, first.shape[1] - 1))]:
+        if list(first) != ["id", *factor_names(max(1, first.shape[1] - 1))]:
             raise InputError(f"{path}: its columns are not id, z0, z1, ..., as `embed` writes them. Embed it anew.")
         tagged = TAGGED.fullmatch("".join(first.z0))
         file.seek(0)
@@ -121,10 +122,6 @@ def read_embedding(path: str | Path) -> pd.DataFrame:
             raise InputError(f"{path}: the rows {examples(incomplete)} lack numbers. Remove them, or embed it anew.")
         frame.attrs["run"] = tagged[1] if tagged else ""
         return frame
-
-
-def _headings(width: int) -> list[str]:
-    return [f"z{number}" for number in range(width)]
 
 
 def _write_npz(path: Path, embedding: _Embedding) -> None:
@@ -142,7 +139,7 @@ def _write_npz(path: Path, embedding: _Embedding) -> None:
 def _write_csv(path: Path, embedding: _Embedding) -> None:
     numbers = ",%.9g" * embedding.width + "\n"  # nine digits hold a float32 exactly
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(["id", *_headings(embedding.width)]) + "\n")
+        file.write(",".join(["id", *factor_names(embedding.width)]) + "\n")
         quoted = csv.writer(file, lineterminator="", quoting=csv.QUOTE_ALL)
         rows = zip(_as_text(embedding.ids), chain.from_iterable(embedding.parts), strict=True)
         for number, (id_, row) in enumerate(rows):
@@ -161,7 +158,7 @@ def _tagged(value: float, run: str) -> str:
 def _write_parquet(path: Path, embedding: _Embedding) -> None:
     import pyarrow.parquet
 
-    fields = {"id": pyarrow.string(), **dict.fromkeys(_headings(embedding.width), pyarrow.float32())}
+    fields = {"id": pyarrow.string(), **dict.fromkeys(factor_names(embedding.width), pyarrow.float32())}
     schema, start = pyarrow.schema(fields, {"run": embedding.run}), 0
     # Neither would shrink such numbers, and both take time.
     options = {"use_dictionary": False, "write_statistics": False}

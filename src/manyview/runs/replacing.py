@@ -24,6 +24,7 @@ ENDINGS = {
     "embed": (".npz", ".csv", ".parquet", *ANNOTATED_ENDINGS),
     "predict": (".csv", ".parquet"),
     "report": (".html", ".htm"),
+    "explain": (".csv",),
     "export": (".onnx", ".safetensors"),
     "demo": (".png", ".svg", ".pdf"),
     "compare": (".csv", ".png"),

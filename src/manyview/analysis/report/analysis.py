@@ -8,6 +8,8 @@ from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
 from manyview.analysis import controls, scoring
+from manyview.analysis.explaining.explanation import Explanation, Survival, can_be_explained
+from manyview.analysis.explaining.stability import RESAMPLES
 from manyview.analysis.protocol import HeldOut, Protocol
 from manyview.analysis.scoring import Embedder, headline, is_error, shown
 from manyview.core.errors import InputError, InputWarning
@@ -26,6 +28,7 @@ VIEW_SAMPLES = 1500
 VIEW_WIDTH = 64
 FEWEST_SAMPLES = 8
 COLLAPSED_RANK = 2.0
+MOST_REFITTED_STEPS = 100  # a run that trained for longer would make the report wait for its refits
 
 
 class Analysis:
@@ -36,9 +39,17 @@ class Analysis:
         scores: A DataFrame with a row for the model, the untrained model and the plain baseline.
         verdict: What the scores say, as sentences.
         findings: What was found about repeats, replicates, groups and held-out samples, as sentences.
+        explanation: What the factors mean, as `explain` returns it. It is None for a run without tables.
     """
 
-    def __init__(self, model: Model, samples: Samples, task: str | None = None, split: str | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        samples: Samples,
+        task: str | None = None,
+        split: str | None = None,
+        survival: Survival = None,
+    ) -> None:
         if len(samples.ids) < FEWEST_SAMPLES:
             raise InputError(f"A report needs at least {FEWEST_SAMPLES} samples; got {len(samples.ids)}.")
         self.model, self.total, self.skipped = model, len(samples.ids), samples.skipped
@@ -48,6 +59,10 @@ class Analysis:
         self.findings = self.protocol.findings
         self.device = str(model.encoders[0].device)
         self.caveats: list[str] = []
+        self.has_media = self.samples.picture(0) is not None or bool(getattr(model.inputs.schema, "folder_views", ()))
+        resamples = 0 if self.has_media or model.history.steps > MOST_REFITTED_STEPS else RESAMPLES
+        is_wanted = can_be_explained(model) or survival
+        self.explanation = Explanation(model, self.samples, survival, resamples) if is_wanted else None
 
     @cached_property
     def embedding(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import matplotlib as mpl
 import pandas as pd
 
 from manyview import __version__
+from manyview.analysis.explaining.explanation import SIGNIFICANT
 from manyview.analysis.report import plots
 from manyview.analysis.report.analysis import Analysis
 from manyview.analysis.scoring import shown
@@ -18,6 +19,8 @@ from manyview.core.parallel import in_chunks
 from manyview.core.threads import ignoring_everywhere
 from manyview.runs.replacing import Output
 
+FIGURES = ("training", "agreement", "confusion", "class_features", "variance", "loadings", "covariates", "stability")
+MARKED_CLASSES = 30
 TOOLTIP = '<div class="tip">{}<div>@id</div><b>@label</b></div>'
 
 
@@ -56,10 +59,8 @@ def _write(analysis: Analysis, output: Output) -> None:
             for view, row in analysis.contributions.iterrows()
         },
         neighbours=cells,
-        figures={
-            name: _drawn(name, analysis)
-            for name in ("training", "agreement", "confusion", "class_features", "variance", "loadings")
-        },
+        markers=_markers(analysis),
+        figures={name: _drawn(name, analysis) for name in FIGURES},
         **_interactive_map(analysis),
     )
     with output.writing() as draft:
@@ -89,6 +90,15 @@ def _described(analysis: Analysis, row: int) -> dict[str, Any]:
     labels = analysis.samples.labels
     label = labels[row] if labels is not None and labels.ndim == 1 else None
     return {"id": analysis.samples.ids[row], "label": label or "", "picture": _thumbnail(analysis, row)}
+
+
+def _markers(analysis: Analysis) -> dict[tuple[str, str], pd.DataFrame]:
+    """Return the five best significant markers of each class, by its covariate and its name."""
+    if analysis.explanation is None or analysis.has_media:  # the features of pictures have no meaningful names
+        return {}
+    markers = analysis.explanation.markers
+    classes = markers[markers.p_adjusted < SIGNIFICANT].groupby(["covariate", "class"])
+    return {key: rows.nlargest(5, "auc") for key, rows in islice(classes, MARKED_CLASSES)}
 
 
 def _drawn(name: str, analysis: Analysis) -> str:

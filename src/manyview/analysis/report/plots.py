@@ -10,6 +10,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from manyview.analysis.explaining.explanation import SIGNIFICANT, Explanation
+from manyview.analysis.explaining.stability import STABLE_FROM
 from manyview.analysis.report.analysis import Analysis
 from manyview.core.errors import InputError
 
@@ -152,8 +154,9 @@ def class_features(analysis: Analysis) -> Figure:
 @styled
 def variance(analysis: Analysis, components: int = 12) -> Figure:
     """Tables: the share of each view's variance that each component explains."""
-    figure, [axes] = panels(height=1.4 + 0.4 * len(explained := _explained(analysis)[0]))
-    heat_map(axes, 100 * explained.iloc[:, :components], ".0f", vmin=0)
+    explanation = _explanation(analysis)
+    figure, [axes] = panels(height=1.4 + 0.4 * len(explanation.variance))
+    heat_map(axes, 100 * explanation.variance.iloc[:, :components].rename(columns=explanation.marked), ".0f", vmin=0)
     axes.set_xlabel("% of the view's variance")
     return figure
 
@@ -161,7 +164,8 @@ def variance(analysis: Analysis, components: int = 12) -> Figure:
 @styled
 def loadings(analysis: Analysis, components: int = 3, columns: int = 6) -> Figure:
     """Tables: for the first components, the columns of each view that correlate with them most, in both directions."""
-    views = _explained(analysis)[1]
+    explanation = _explanation(analysis)
+    views = {name: explanation.loadings.loc[name] for name in explanation.variance.index}
     components = min(components, analysis.model.width)
     figure, cells = panels(len(views), components, 2.2 * components, (0.5 + 0.2 * columns) * len(views))
     pairs = ((name, view.iloc[:, number]) for name, view in views.items() for number in range(components))
@@ -170,12 +174,43 @@ def loadings(analysis: Analysis, components: int = 3, columns: int = 6) -> Figur
         if len(ends) > columns:
             ends = pd.concat([ends.head(columns // 2), ends.tail(columns - columns // 2)])
         axes.barh(range(len(ends)), ends, color=np.where(ends < 0, "C0", "C3"), tick_label=short(ends.index, 14))
-        axes.set_title(f"{short([name], 14)[0]}, {correlations.name}", loc="left")
+        axes.set_title(f"{short([name], 14)[0]}, {explanation.marked(str(correlations.name))}", loc="left")
         axes.set_xlim(-1, 1)
     return figure
 
 
-def _explained(analysis: Analysis) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
-    if not hasattr(readout := analysis.model.readout, "explain"):
+@styled
+def covariates(analysis: Analysis, components: int = 12, most: int = 15) -> Figure:
+    """Tables: the adjusted p-value of each of the first components against the `most` associated covariates."""
+    explanation = _explanation(analysis)
+    if (tests := explanation.covariates).empty:
+        raise InputError("This plot needs covariates. Give a table of them as metadata.")
+    factors = [name for name in explanation.variance.columns[:components] if name in set(tests.factor)]
+    table = tests.pivot_table("p_adjusted", "covariate", "factor").reindex(
+        tests.covariate.unique()[:most], columns=factors
+    )
+    figure, [axes] = panels(height=1.3 + 0.3 * len(table))
+    evidence = -np.log10(table.clip(lower=1e-99)).where(table < SIGNIFICANT)
+    heat_map(axes, evidence.rename(columns=explanation.marked), ".0f", vmin=0, vmax=10)
+    axes.set_xlabel(f"\N{MINUS SIGN}log10 of the adjusted p-value, where that is below {SIGNIFICANT}")
+    return figure
+
+
+@styled
+def stability(analysis: Analysis, components: int = 32) -> Figure:
+    """Tables: how well each of the first components comes back in refits on random halves of the samples."""
+    explanation = _explanation(analysis)
+    if (table := explanation.stability.iloc[:components]).empty:
+        raise InputError(explanation.summary[0])
+    figure, [axes] = panels(height=2.4)
+    axes.bar(table.index, table.correlation, color=np.where(table.stable, "C0", "#bbbbbb"))
+    axes.axhline(STABLE_FROM, color="black", linewidth=0.8, linestyle="--")
+    axes.set(ylim=(0, 1), ylabel="correlation with the refits", xmargin=0.01)
+    axes.tick_params("x", rotation=90)
+    return figure
+
+
+def _explanation(analysis: Analysis) -> Explanation:
+    if analysis.explanation is None:
         raise InputError("Only a run on tables has loadings and variance explained.")
-    return readout.explain(analysis.samples, analysis.embedding)
+    return analysis.explanation

@@ -16,6 +16,7 @@ from manyview.data.tables.settings import Settings
 from manyview.data.tables.view_matching import match_views
 from manyview.io.tables.columns import as_numbers, match_columns, refuse_labels
 from manyview.io.tables.joining import join
+from manyview.io.tables.metadata import metadata_of
 from manyview.io.tables.orientation import orient, orient_like
 from manyview.io.tables.row_names import name_rows
 from manyview.io.tables.schema import Schema
@@ -92,6 +93,8 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     samples.numbered = all(table.rows is None for table in tables)
     if groups is not None:
         samples.declared_groups = groups[ids.get_indexer(samples.ids)]
+    kept = ids.get_indexer(samples.ids) if samples.skipped else slice(None)
+    samples.metadata = metadata_of(tables, (own[kept] for own in rows), _used_headings(tables, samples))
     samples.label_heading = settings.label_column or ""
     if parts is not None:
         folders.keep_split(samples, parts[ids.get_indexer(samples.ids)])
@@ -110,6 +113,13 @@ def _open(data: Any, settings: Settings, fitted: Schema | None) -> tuple[list[Ta
     if len({table.name.casefold() for table in tables}) < len(tables):
         raise InputError(f"Two of the views {examples(table.name for table in tables)} have one name. Rename one.")
     return tables, file_labels
+
+
+def _used_headings(tables: list[Table], samples: Tables) -> list[Any]:
+    """Return the headings among the tables' annotations that hold features, ids, or a folder's own layout."""
+    features = [name for columns in samples.schema_fields["cut_views"].values() for name in columns]
+    ids = [table.rows.name for table in tables if table.rows is not None]
+    return [*features, *ids, folders.FOLDER_LABELS, folders.FOLDER_SPLIT]
 
 
 def _pictures(tables: list[Table], rows: list[np.ndarray], plans: dict[str, Featuriser | None]) -> np.ndarray | None:

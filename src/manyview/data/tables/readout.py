@@ -1,6 +1,6 @@
 """The table encoders' outputs as one ordered embedding, and what its components mean."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from manyview.core.algebra import stable_signs
 from manyview.core.contracts import Encoder, Readout, State
 from manyview.core.errors import note
 from manyview.core.products import blas_threads_for, one_blas_thread
+from manyview.core.samples import factor_names
 from manyview.data.tables.aligning import FEWEST_PAIRS, Alignment, HeadTraining, Pairs, Solution, Sources
 from manyview.data.tables.batches import Rows
 from manyview.data.tables.predicting import Predictor
@@ -134,12 +135,21 @@ class TableReadout(Readout):
         views = dict(zip(self.names, self.loadings, strict=True))
         if not self.loadings[0].correlations.size:
             views = self._related(self.inputs.checked(samples), embedding)
-        components = [f"z{number}" for number in range(embedding.shape[1])]
+        components = factor_names(embedding.shape[1])
         explained = pd.DataFrame([view.explained for view in views.values()], list(views), components)
         return explained, {
             name: pd.DataFrame(view.correlations, self.inputs.schema.columns[name], components)
             for name, view in views.items()
         }
+
+    def normalised(self, samples: Tables) -> Iterator[tuple[str, Any, pd.Index, np.ndarray]]:
+        """Yield each view's name, normalised values and columns, and the position of the sample in each row."""
+        samples = self.inputs.checked(samples)
+        for name, reduction in zip(self.names, self.before.reductions, strict=True):
+            if name in samples.tables and (samples.rows[name] >= 0).any():
+                table, holders = samples.held(name)
+                columns = pd.Index(self.inputs.schema.columns[name] or range(table.shape[1]))
+                yield name, reduction.reshape(table.values), columns, np.arange(len(samples.ids))[holders]
 
     def _related(self, samples: Tables, embedding: np.ndarray) -> dict[str, Loadings]:
         """Return the loadings of each view that the samples have."""

@@ -1,6 +1,6 @@
 """A table of ids and labels, matched to samples."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +33,27 @@ def labels_from_file(
     `aliases` are other keys of the samples, such as their SMILES. They serve where the ids do not. The column
     named `group` is known not to hold the labels. The one named `id_column` holds the ids, if it names any samples.
     """
+    label_column = label_column or None  # "" must not name a column that has no heading
+    cells, id_position, find_rows = _matched(path, ids, label_column, aliases, id_column)
+    column = cells.iloc[:, _label_position(cells, id_position, label_column, path, group)]
+    return pd.Series(np.append(as_labels(column), [None])[find_rows()], dtype=object, name=column.name)
+
+
+def columns_from_file(
+    path: Path, ids: Sequence[Any], aliases: Iterable[Sequence[str]] = (), id_column: str | None = None
+) -> pd.DataFrame:
+    """Return every column that has a heading, but for the ids, as text with a row for each sample in order."""
+    cells, id_position, find_rows = _matched(path, ids, None, aliases, id_column)
+    kept = [n for n, name in enumerate(cells.columns) if n != id_position and not UNNAMED_COLUMN.fullmatch(name)]
+    return cells.iloc[:, kept].reset_index(drop=True).reindex(find_rows())
+
+
+def _matched(
+    path: Path, ids: Sequence[Any], label_column: str | None, aliases: Iterable[Sequence[str]], id_column: str | None
+) -> tuple[pd.DataFrame, int | None, Callable[[], np.ndarray]]:
+    """Return the file's cells, the position of its ids, and a function that finds each sample's row, or -1."""
     as_paths(path)  # which names a file that is missing or is an archive
-    wanted, label_column = _as_ids(ids), label_column or None  # "" must not name a column that has no heading
+    wanted = _as_ids(ids)
     cells = _cells(_label_table(path, label_column), wanted)
     numbered = _are_numbered(ids)
     if aliases and (numbered or not _id_columns(cells, wanted, label_column)):
@@ -45,21 +64,26 @@ def labels_from_file(
         note(f"{path}: has row numbers and no ids, so the labels are taken in the order of the rows.")
         cells = cells.iloc[:, 1:]
     id_position = _id_position(cells, wanted, label_column, id_column, path)
-    column = cells.iloc[:, _label_position(cells, id_position, label_column, path, group)]
-    labels = as_labels(column)
     listed = None if id_position is None else _as_ids(cells.iloc[:, id_position])
-    if len(cells) == len(ids) and (cells.shape[1] == 1 or (numbered and (listed is None or is_count(listed)))):
-        if cells.shape[1] > 1 and listed is None:
-            note(f"{path}: {IN_ORDER}")
-    else:
-        labels = np.append(labels, [None])[rows_for(wanted, names([]) if listed is None else listed, str(path))]
-    return pd.Series(labels, dtype=object, name=column.name)
+
+    def find_rows() -> np.ndarray:
+        if len(cells) == len(ids) and (cells.shape[1] == 1 or (numbered and (listed is None or is_count(listed)))):
+            if cells.shape[1] > 1 and listed is None:
+                note(f"{path}: {IN_ORDER}")
+            return np.arange(len(cells))
+        return rows_for(wanted, names([]) if listed is None else listed, str(path))
+
+    return cells, id_position, find_rows
 
 
-def labels_in_order(
-    labels: pd.Series | pd.DataFrame, ids: Sequence[Any], are_positions: bool, frame_index: pd.Index | None
-) -> np.ndarray:
-    """The samples' labels from a Series or frame: by its index or its column of ids, or in order if it has neither.
+def columns_in_order(
+    labels: pd.Series | pd.DataFrame,
+    ids: Sequence[Any],
+    are_positions: bool,
+    frame_index: pd.Index | None,
+    origin: str = "The labels",
+) -> pd.DataFrame:
+    """The samples' rows of a Series or frame: by its index or its column of ids, or in order if it has neither.
 
     `are_positions` says that the samples came without an index, as in an array. `frame_index` is that of the frame
     that they came in. Labels with the same index belong to its rows, whatever ids its columns hold.
@@ -76,13 +100,14 @@ def labels_in_order(
     counts_rows = may_be_row_numbers and index.equals(pd.RangeIndex(len(ids))) and not pd.Index(ids).isin(index).all()
     is_frames_own = frame_index is not None and index.name == frame_index.name and index.equals(frame_index)
     if counts_rows or is_frames_own or listed.equals(wanted):
-        return frame.to_numpy(object)
+        return frame
     if are_positions or (numbered and not wanted.isin(listed).any()):
         if not may_be_row_numbers:
             note(f"The labels have ids, but {IN_ORDER}")
-        return frame.to_numpy(object)
-    rows = rows_for(wanted, listed, "The labels")
-    return np.where(rows[:, None] < 0, np.array(None), frame.to_numpy(object)[rows])
+        return frame
+    # As objects, whole numbers are not turned into floats by the gaps.
+    frame = frame.astype({name: object for name, dtype in frame.dtypes.items() if dtype.kind in "biu"})
+    return frame.reset_index(drop=True).reindex(rows_for(wanted, listed, origin))
 
 
 def _as_ids(cells: Any) -> pd.Index:

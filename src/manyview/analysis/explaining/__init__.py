@@ -1,0 +1,1 @@
+"""What a run's factors mean: their covariates, the classes' markers, and their stability."""
