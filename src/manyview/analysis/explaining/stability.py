@@ -35,6 +35,8 @@ def stability_of(model: Model, samples: Samples, factors: pd.DataFrame, resample
         raise InputError("The data lacks some of the run's views. Give all of them.")
     if len(factors) < FEWEST_SAMPLES:
         raise InputError(f"It needs at least {FEWEST_SAMPLES} samples.")
+    # Aligning the views takes training, and changes no factor.
+    recipe = model.recipe.changed({"data.align": False}) if getattr(model.recipe.data, "align", False) else model.recipe
     generator, found, failures = np.random.default_rng(0), [], []
     rows = np.sort(generator.permutation(len(factors))[:MOST_SAMPLES])
     samples, own = samples.take(rows), factors.to_numpy(float)[rows]
@@ -42,7 +44,7 @@ def stability_of(model: Model, samples: Samples, factors: pd.DataFrame, resample
         half = samples.take(np.sort(generator.permutation(len(rows))[: len(rows) // 2]))
         try:
             with ignoring(InputWarning):
-                refitted = fit(half, model.recipe, (model.seed + 1 + number) % 2**32, str(model.encoders[0].device))
+                refitted = fit(half, recipe, (model.seed + 1 + number) % 2**32, str(model.encoders[0].device))
                 found.append(agreement(own, refitted.embed(samples)))
         except InputError as error:  # a half may lack a rare view, or all variation in one
             failures.append(error)
