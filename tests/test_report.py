@@ -93,7 +93,7 @@ def test_every_kind_of_data_has_a_report(cli, data_of, kind, expected):
 
 def test_the_scores_are_evaluates_and_the_plots_are_figures(study):
     views, labels = study
-    model = MFETCH(4).fit(views)
+    model = MFETCH(4, epochs=5).fit(views)
     analysis = model.analyse(views, labels)
     assert analysis.scores.linear_accuracy["this run"] == model.evaluate(views, labels)["linear_accuracy"]
     assert (
