@@ -28,7 +28,7 @@ plugins:
             docstring_options: {warnings: false}
 nav:
   - index.md
-  - Guides: [tables.md, cells.md, mixed.md, search.md, images.md, molecules.md, video.md, few-labels.md, judging.md, explaining.md, fair-scores.md, export.md, long-runs.md]
+  - Guides: [tables.md, cells.md, batches.md, mixed.md, search.md, images.md, molecules.md, video.md, few-labels.md, judging.md, explaining.md, fair-scores.md, export.md, long-runs.md]
   - Reference: [commands.md, options.md, recipes.md, api.md, methods.md, limits.md]
   - benchmarks.md
   - contributing.md

@@ -31,6 +31,9 @@ def fit(
     align: Annotated[
         bool, Option("--align", help="Also train heads with which a sample's views find each other better.")
     ] = False,
+    batch: Annotated[
+        str | None, Option(metavar="COLUMN", help="Remove the effects of the batches, such as donors, in this column.")
+    ] = None,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -46,7 +49,7 @@ def fit(
     """Learn an embedding, without labels, and save it as a run folder."""
     started = time.perf_counter()
     settings = options.parse_changes(changes) | columns.settings() | options.parse_views(view_columns, types)
-    settings |= options.given({"training.epochs": epochs, "data.views": options.names(views)})
+    settings |= options.given({"training.epochs": epochs, "data.views": options.names(views), "data.batch": batch})
     settings |= options.parse_weights(weights)
     settings |= {"data.align": True} if align else {}
 

@@ -57,14 +57,14 @@ class MultiViewEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return X, groups
 
     def _needs_reader(self, X: Any) -> bool:
-        """Whether `X` is a frame whose views hold more than numbers, or are named by patterns or in another case."""
+        """Whether `X` is a frame with batches, or whose views hold more than numbers or are named inexactly."""
         if not isinstance(frame := as_pandas(X), pd.DataFrame):
             return False
         named = [own for own in self.views.values() if not isinstance(own, slice)]
         names = [name for own in named for name in np.atleast_1d(np.asarray(own, object)) if isinstance(name, str)]
         if not names or not all(isinstance(name, str) for name in frame.columns):
             return False
-        if not set(names) <= set(frame.columns):
+        if not set(names) <= set(frame.columns) or getattr(self, "batch", None):
             return True
         others = frame.loc[:, frame.columns.isin(names)].select_dtypes(exclude=["number", "bool"])
         return any(

@@ -20,6 +20,7 @@ def fit(
     method: str | None = None,
     views: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
     align: bool = False,
+    batch: str | None = None,
     recipe: Any = None,
     settings: Mapping[str, Any] | None = None,
     epochs: float | None = None,
@@ -39,7 +40,7 @@ def fit(
         method: The name of a shipped recipe. By default, photos and clips are described by a pretrained backbone,
             and fused by "mfetch" as tables are. Molecules take "kernel". "coconet" trains encoders from scratch.
         views: {name: columns} to cut one table into views, or a list of the names of the views to use.
-        align: As in `MFETCH`.
+        align, batch: As in `MFETCH`.
         recipe, settings, epochs, minutes, random_state, device, verbose, callback: As in `CoCoNet`.
         out, resume, overwrite: As in `CoCoNet.fit`.
 
@@ -56,7 +57,7 @@ def fit(
         >>> model.transform({"rna": rna}).shape
         (50, 4)
     """
-    named = {"training.epochs": epochs, "data.align": align or None, **view_settings(views)}
+    named = {"training.epochs": epochs, "data.align": align or None, "data.batch": batch, **view_settings(views)}
     changes = {**(settings or {}), **{key: value for key, value in named.items() if value is not None}}
     model = fit_data(
         data, method=method, recipe=recipe, settings=changes, seed=random_state, minutes=minutes, device=device,

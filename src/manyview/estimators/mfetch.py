@@ -27,6 +27,7 @@ class MFETCH(TrainedEstimator):
         views: {name: columns} to cut one matrix into views, or a list of the names of the views to use.
         align: Whether to train heads that improve the aligned space, in which `search` goes from one view to another.
             They are kept only if they beat its closed form on held-out samples. The embedding stays the same.
+        batch: The column of batches, such as donors, whose effects are removed: one of a table, or of a MuData's `obs`.
         recipe, settings, epochs, minutes, random_state, device, verbose, callback: As in `CoCoNet`.
 
     Attributes:
@@ -43,6 +44,7 @@ class MFETCH(TrainedEstimator):
         *,
         views: Any = None,
         align: bool = False,
+        batch: str | None = None,
         recipe: Any = None,
         settings: dict[str, Any] | None = None,
         epochs: float | None = None,
@@ -55,6 +57,7 @@ class MFETCH(TrainedEstimator):
         self.n_components = n_components
         self.views = views
         self.align = align
+        self.batch = batch
         self.recipe = recipe
         self.settings = settings
         self.epochs = epochs
@@ -68,7 +71,7 @@ class MFETCH(TrainedEstimator):
         return "tables"
 
     def _named_settings(self) -> dict[str, Any]:
-        own = {"encoder.n_components": self.n_components, "data.align": self.align or None}
+        own = {"encoder.n_components": self.n_components, "data.align": self.align or None, "data.batch": self.batch}
         return super()._named_settings() | own
 
     def _tables(self) -> TableReadout:

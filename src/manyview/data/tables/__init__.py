@@ -47,7 +47,8 @@ KIND = Kind(
     as_query=_as_query,
     settings_within=_settings_within,
     evidence_in_memory=_evidence_in_memory,
-    plain={"data.scaling": "plain", "data.neighbours": 0, "data.rank": 256},  # no preprocessing of ours
+    # No preprocessing of ours.
+    plain={"data.scaling": "plain", "data.neighbours": 0, "data.rank": 256, "data.batch": ""},
     format_1={"data.robust": False},
     has_closed_forms=True,
 )

@@ -87,6 +87,8 @@ class Pairs:
         order = shuffled(len(samples.ids), batches.job.seed).numpy()
         rows = order[present[:, order].sum(0) > 1][:MOST_PAIRS]
         places, coordinates = batches.position.numpy()[rows], {}
+        if batches.before.batches:  # those coordinates are corrected for batches, and the aligned space is not
+            places[:] = -1
         for (name, reduction), cached in zip(sources.reductions.items(), batches.cached, strict=True):
             coordinates[name] = cached.numpy()[places] * (samples.rows[name][rows, None] >= 0)
             if (is_new := places < 0).any():

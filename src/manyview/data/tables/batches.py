@@ -67,6 +67,9 @@ class Rows(Source):
             are_ids(table.rows) for table in self.samples.tables.values()
         )
         joining = f"by id{headings}" if has_ids else "by the order of their rows"
+        if batches := self.before.batches:
+            first, *others = batches.correction.maps
+            joining += f". {len(others):,} batch(es) in {batches.column!r} are mapped onto {first!r}"
         return f"{pd.DataFrame(rows).to_string(index=False)}\nThe views of {len(self):,} samples are joined {joining}."
 
     def overview_index(self) -> Tensor:

@@ -15,6 +15,7 @@ from manyview.data.tables.samples import Tables
 from manyview.data.tables.saving import as_arrays, as_parts
 from manyview.data.tables.screening import fit_screens, measured, screened, steady_values
 from manyview.data.tables.settings import Settings
+from manyview.data.tables.space.correcting import Batches
 from manyview.data.tables.space.extremes import Screen
 from manyview.data.tables.space.preprocessing import Findings, Preprocessing
 from manyview.data.tables.space.reduction import Reduction
@@ -58,7 +59,8 @@ class TableInputs(Inputs):
         return views, Rows(samples, before, reference, found, settings.noise, job)
 
     def checked(self, samples: Tables) -> Tables:
-        return screened(samples, self.screens, self.scales)
+        checked = screened(samples, self.screens, self.scales)
+        return self.before.batches.mapped(checked) if self.before.batches and not samples.is_screened else checked
 
     def source(self, samples: Tables, settings: Settings, job: Job) -> Source:
         samples = self.checked(samples)
@@ -77,6 +79,7 @@ class TableInputs(Inputs):
         for number, mixing in enumerate(self.before.mixing):
             parts[f"reduction{number}"] = vars(self.before.reductions[number])
             parts["fused"][f"mixing{number}"] = mixing
+        parts |= self.before.batches.state() if self.before.batches else {}
         return asdict(self.schema), as_arrays(parts)
 
     @classmethod
@@ -87,6 +90,7 @@ class TableInputs(Inputs):
         mixing = [fused[f"mixing{number}"] for number in numbers]
         before = Preprocessing(schema.names, reductions, Completion(**parts["completion"]), mixing, fused["common"])
         before.weights = fused.get("weights", before.weights)
+        before.batches = Batches.restore(parts, schema.names, reductions)
 
         def by_view(build: Any, kind: str) -> dict[str, Any]:
             return {name: build(**parts[key]) for n, name in enumerate(schema.names) if (key := f"{kind}{n}") in parts}

@@ -102,5 +102,11 @@ def portable(readout: TableReadout, encoders: Sequence[Encoder]) -> Portable:
             f" ONNX cannot hold how {examples(schema.plans)} become numbers, so their inputs are those "
             "numbers: features, counts or indicators, with the names that the metadata lists."
         )
+    if before.batches:
+        usage += (
+            f" ONNX cannot hold the correction for the batches in {before.batches.column!r}, so the output equals "
+            f"manyview's only for the batch {next(iter(before.batches.correction.maps))!r}, onto which the others "
+            "are moved."
+        )
     module = PortableTables([PortableView(*part, readout.rotation) for part in parts])
     return Portable(module, inputs, usage, facts={"columns": schema.columns})

@@ -52,13 +52,12 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     reserved = [*settings.drop, *filter(None, [settings.label_column])]
     features = [name for table in tables for name in fitted.columns[table.name] or []] if fitted else []
     group = settings.group_column
-    not_ids = set(map(str.casefold, (*reserved, *settings.keep, *features, *filter(None, [group]))))
+    read_first = (settings.label_column, group, settings.batch)
+    not_ids = set(map(str.casefold, (*reserved, *settings.keep, *features, *filter(None, [group, settings.batch]))))
     tables = name_rows(tables, settings.id_column, not_ids, fitted)
     as_they_lie = tables
     tables = [
-        table.without(
-            [n for name in settings.drop if name not in (settings.label_column, group) for n in table.find(name)]
-        )
+        table.without([n for name in settings.drop if name not in read_first for n in table.find(name)])
         for table in tables
     ]
     if fitted:
@@ -73,9 +72,10 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
         labels = _labels(tables, rows, folders.FOLDER_LABELS, None)
     parts = _labels(tables, rows, folders.FOLDER_SPLIT, None)
     groups = _labels(tables, rows, group, None) if group else None
+    batches = _labels(tables, rows, settings.batch, None) if settings.batch else None
     # A fitted run picks its own columns. If the labels or the groups are among them, it still needs them.
     used = set(map(str.casefold, features))
-    aside = [name for name in (settings.label_column, group) if name and name.casefold() not in used]
+    aside = [name for name in read_first if name and name.casefold() not in used]
     tables = [table.without([n for name in (*settings.drop, *aside) for n in table.find(name)]) for table in tables]
     if fitted:
         tables = [match_columns(t, fitted.columns[t.name], fitted.widths[t.name]) for t in tables]
@@ -99,6 +99,7 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     if parts is not None:
         folders.keep_split(samples, parts[ids.get_indexer(samples.ids)])
     samples.any_scale = settings.any_scale
+    samples.batches = None if batches is None else batches[ids.get_indexer(samples.ids)]
     samples.unused = [name for name in given if name not in samples.tables]
     return samples
 

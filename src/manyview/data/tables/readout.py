@@ -95,7 +95,7 @@ class TableReadout(Readout):
     def embed(self, samples: Tables, encoders: Sequence[Encoder]) -> np.ndarray:
         samples = self.inputs.checked(samples)
         given = tuple(name for name in self.names if name in samples.tables)
-        if encoders[0].matrix() is None:
+        if encoders[0].matrix() is None or self.before.batches:
             fused, unfinished = (
                 np.empty((len(samples.ids), len(self.rotation)), np.float32),
                 np.arange(len(samples.ids)),
@@ -121,6 +121,9 @@ class TableReadout(Readout):
                 self.before.common
             ):  # there the views' parts complement each other, so take what each implies of the whole
                 outputs[name] = self.embed(samples.only([name]), encoders)
+            elif self.before.batches:
+                coordinates = self.before.completed(samples.only([name]), np.arange(len(samples.ids)))[number]
+                outputs[name] = self._from_coordinates(number, coordinates, encoders)
             else:
                 coordinates = self.before.projected(samples, name, self.before.reductions[number].basis)
                 outputs[name] = self._from_coordinates(number, coordinates, encoders)

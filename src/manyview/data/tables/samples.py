@@ -29,6 +29,8 @@ class Tables(Samples):
     pictures: np.ndarray | None = None  # each sample's file in the first view of images, or ""
     any_scale: bool = False  # whether the user accepts values on another scale than the run's
     is_screened: bool = False  # whether the run's checks for scale and extreme values have been made
+    batches: np.ndarray | None = None  # each sample's, as text or None, if the recipe names a column of them
+    batch_maps: dict[str, Any] = field(default_factory=dict)  # the corrections of batches that are new to the run
 
     @property
     def schema(self) -> Schema:
@@ -49,12 +51,15 @@ class Tables(Samples):
             else:
                 yield from np.array_split(values, 1 + values.size // 2**20)
             yield self.rows[name]
+        if self.batches is not None:
+            yield np.unique(self.batches.astype(str), return_inverse=True)[1]
 
     def content(self, rows: np.ndarray) -> dict[str, Any]:
         wanted = {name: places[rows] for name, places in self.rows.items()}
         return {
             "tables": {name: table.take_rows(wanted[name][wanted[name] >= 0]) for name, table in self.tables.items()},
             "pictures": None if self.pictures is None else self.pictures[rows],
+            "batches": None if self.batches is None else self.batches[rows],
             "rows": {name: np.where(places >= 0, np.cumsum(places >= 0) - 1, -1) for name, places in wanted.items()},
         }
 

@@ -24,6 +24,7 @@ class Settings(Section):
     id_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None  # as --group names it; the file of labels may have it instead
+    batch: str = ""  # the column of batches, such as donors or libraries, whose effects are removed
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # columns that are features, though their names suggest ids or labels
     samples_in: Literal["auto", "rows", "columns"] = "auto"

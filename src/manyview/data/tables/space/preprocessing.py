@@ -10,6 +10,7 @@ from manyview.core.errors import InputError, examples, note, unknown
 from manyview.core.products import one_blas_thread
 from manyview.data.tables.samples import Tables
 from manyview.data.tables.settings import Settings
+from manyview.data.tables.space.correcting import Batches
 from manyview.data.tables.space.reduction import Reduction, coordinates_of
 from manyview.fusion.agreement import Agreement
 from manyview.fusion.common_space import common_space
@@ -32,7 +33,7 @@ class Findings(NamedTuple):
 
 @dataclass
 class Preprocessing:
-    """values -> `reductions` -> `completion` -> `mixing`."""
+    """values -> `reductions` -> `batches` -> `completion` -> `mixing`."""
 
     names: list[str]
     reductions: list[Reduction]
@@ -40,6 +41,7 @@ class Preprocessing:
     mixing: list[np.ndarray]
     common: bool  # whether `mixing` leads into one common space
     weights: np.ndarray = field(default_factory=lambda: np.zeros(0))  # by view; runs of format 1 have none
+    batches: Batches | None = None
 
     @classmethod
     def fit(
@@ -50,6 +52,8 @@ class Preprocessing:
         owners = _weighted_as(names, sources, settings)
         reductions = [Reduction.fit(samples.held(name)[0], settings.scaling, rank, seed) for name in names]
         coordinates, present = coordinates_of(samples, names, reductions, reference)
+        if batches := Batches.fit(samples, settings.batch, reductions) if settings.batch else None:
+            batches.correct(samples, reference, coordinates, present)
         widths, given = (
             [view.shape[1] for view in coordinates],
             np.array([settings.weights.get(o, np.nan) for o in owners]),
@@ -84,12 +88,14 @@ class Preprocessing:
                 weights[parts] *= (factor := settings.weights[owner] / total)
                 for view in np.flatnonzero(parts).tolist():
                     mixing[view] *= factor**0.5
-        self = cls(names, reductions, completion, mixing, bool(settings.neighbours), weights)
+        self = cls(names, reductions, completion, mixing, bool(settings.neighbours), weights, batches)
         return self, Findings(coordinates, spreads, neighbours)
 
     def completed(self, samples: Tables, index: np.ndarray) -> list[np.ndarray]:
         """These samples' coordinates in every view, before mixing."""
         coordinates, present = coordinates_of(samples, self.names, self.reductions, index)
+        if self.batches:
+            self.batches.correct(samples, index, coordinates, present)
         self.completion.fill(coordinates, present)
         return coordinates
 
