@@ -110,6 +110,15 @@ def test_a_checkpoint_resumes_after_a_setting_has_been_added(study, tmp_path):
     np.testing.assert_array_equal(resumed.transform(study[0]), MFETCH(3, recipe="cmc").fit_transform(study[0]))
 
 
+def test_a_finished_default_run_of_format_1_is_left_alone(study, tmp_path):
+    expected = MFETCH(3, settings={"steps": 30}).fit(study[0], out=(run := tmp_path / "run")).transform(study[0])
+    config = json.loads((run / "run.json").read_text())
+    del config["request"]["training.steps_if_changed"], config["recipe"]["training"]["steps_if_changed"]
+    old = config | {"format_version": 1, "digest": config["digest"][: -folder.VIEWS_DIGEST_LENGTH]}
+    (run / "run.json").write_text(json.dumps(old))
+    np.testing.assert_array_equal(MFETCH(3).fit(study[0], out=run, resume=True).transform(study[0]), expected)
+
+
 def test_a_checkpoint_of_the_earlier_fusion_is_not_resumed(study, tmp_path):
     begun_in_format_1(study, run := tmp_path / "run", epochs=30)
     with pytest.raises(InputError, match="cannot be resumed"):

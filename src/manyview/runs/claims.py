@@ -46,11 +46,20 @@ class Claim:
             self._differs("was begun by manyview 0.1, whose fusion was another, so it cannot be resumed")
             return
         before = {**_new_settings(self.earlier), **before}
-        if self.earlier["format_version"] == 1 and self.request.get("start", "").startswith(before.get("start", " ")):
-            before["start"] = self.request["start"]  # a model's digest was shorter then
+        if self.earlier["format_version"] == 1:
+            before |= {key: self.request.get(key) for key in self._changed_since_format_1(before)}
         for key in sorted((before.keys() | self.request.keys()) - {"samples", "fingerprint"}):
             if self.earlier and before.get(key) != self.request.get(key):
                 self._differs(f"was begun with {key} = {before.get(key)}, and now it is {self.request.get(key)}")
+
+    def _changed_since_format_1(self, before: dict[str, Any]) -> list[str]:
+        """Return the keys in which the same command now makes another request than it did then."""
+        keys = list(kind_named(self.earlier["kind"]).format_1)  # which `planned` sets, whatever is asked for
+        if self.request.get("start", "").startswith(before.get("start", " ")):
+            keys.append("start")  # a model's digest was shorter
+        if self.request.get("training.steps_if_changed") == (before.get("training.steps") or None):
+            keys += ["training.steps", "training.steps_if_changed"]  # the default for tables took these steps
+        return keys
 
     def take(self, samples: Samples) -> None:
         """Only the same data may go on."""

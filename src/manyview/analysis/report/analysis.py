@@ -94,6 +94,9 @@ class Analysis:
         rows = {"this run": self._scored(self.embedding)}
         with ignoring(InputWarning):  # the run's own scoring has said it all
             for name in ("untrained", "PCA") if self.model.recipe.terms else ("PCA",):
+                if name == "untrained" and not self.model.history.steps:  # it is the run itself
+                    rows[name] = rows["this run"]
+                    continue
                 try:
                     rows[name] = self._scored(self._control(name, self.samples).embed(self.samples))
                 except InputError as error:
@@ -150,6 +153,7 @@ class Analysis:
             # Differences within about one standard error are called level.
             usual = self.scores[name].mean()
             margin = usual / (2 * count) ** 0.5 if is_error(name) else max(0.005, (usual * (1 - usual) / count) ** 0.5)
+            others = others if self.model.history.steps else others.drop("untrained", errors="ignore")
             leads = {key: (other - own if is_error(name) else own - other) for key, other in others.items()}
             words = {
                 key: "better than" if lead > margin else "worse than" if lead < -margin else "level with"

@@ -27,5 +27,5 @@ KIND = Kind(
     evidence_in_memory=lambda data: Evidence.FALLBACK,
     suits_pretrained=_suits_pretrained,
     after_reading=(*Augmentation.__struct_fields__, "views"),
-    format_1={"data.whole": False},
+    format_1={"data.format_1": True, "data.whole": False},
 )

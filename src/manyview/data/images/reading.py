@@ -39,10 +39,12 @@ class Images(Samples):
     folders: list[str] = field(default_factory=list)
     is_bands: bool = False
     whole: bool = True  # whether each is a whole image, and not its central square
+    format_1: bool = False  # whether they were decoded as version 0.1 did
 
     @property
     def schema(self) -> "Schema":
-        return Schema(self.pixels.shape[2], self.pixels.shape[1], self.folders, self.is_bands, self.whole)
+        is_bands = None if self.format_1 else self.is_bands
+        return Schema(self.pixels.shape[2], self.pixels.shape[1], self.folders, is_bands, self.whole)
 
     def arrays(self) -> Iterable[np.ndarray]:
         return blocks(self.pixels)
@@ -116,7 +118,7 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
     first = listing.sequences[0]
     size = schema.size if schema else max(settings.min_size, _typical_size(first, settings.max_size))
 
-    format_1 = schema is not None and schema.is_bands is None
+    format_1 = schema.is_bands is None if schema else settings.format_1
     whole = schema.whole if schema else settings.whole
     decode_square = partial(decode, size=size, format_1=format_1, whole=whole)
 
@@ -154,6 +156,7 @@ def read(data: Any, settings: Settings, schema: Schema | None) -> Images:
         listing.folders,
         is_bands,
         whole,
+        format_1,
         labels=labels,
         skipped=listing.skipped,
         numbered=not from_files,

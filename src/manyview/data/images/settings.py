@@ -22,6 +22,7 @@ class Settings(Augmentation):
     views: tuple[str, ...] = ()  # if empty: rgb, l and ab, or else every group of bands or parallel folder
     bands: dict[str, tuple[Whole, ...]] = field(default_factory=dict)  # views of your own, by band numbers from 0
     id_column: str | None = None  # the column of a label file that names the images
+    format_1: bool = False  # whether to decode as version 0.1 did, which a run that it began needs to resume
     whole: bool = True  # whether all of an image is squeezed into a square, or only its central square is seen
     # The square's side is the images' typical shorter side, within these limits.
     min_size: Size = 16

@@ -43,5 +43,6 @@ KIND = Kind(
     takes=lambda paths: any(path.is_dir() or path.suffix.lower() in VIDEO_ENDINGS for path in paths),
     evidence=_evidence,
     suits_pretrained=lambda paths: True,
+    format_1={"data.format_1": True, "data.steady": False},
     after_reading=images.KIND.after_reading,
 )

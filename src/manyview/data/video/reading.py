@@ -65,7 +65,7 @@ def read(data: Any, settings: Settings, schema: Sampling | None) -> Clips:
     is_split = len(set(tested.values())) > 1
     ids = [id_ for id_ in files if id_ in tested]
     wanted = (settings.size, settings.moments, settings.fields, settings.frame_rate)
-    sampling = schema or Sampling(*wanted, resized_in_rgb=True, steadied=settings.steady)
+    sampling = schema or Sampling(*wanted, resized_in_rgb=not settings.format_1, steadied=settings.steady)
     entries, failures = _cached([files[id_] for id_ in ids], sampling)
     if not entries:
         raise InputError(f"{data[0]}: none of the clips can be read. For example, {ids[0]}: {failures[0]}.")
