@@ -133,6 +133,26 @@ def test_the_command_line_does_not_depend_on_how_it_cuts_the_cells(cli, cells, m
     assert json.loads(scored.out)["knn_accuracy"] > 0.95
 
 
+def test_batches_from_a_file_of_metadata_are_joined_by_id(cli, cells, model):
+    for name, view in of(cells, "a", "b", batch=False).items():
+        view.to_csv(f"{name}.csv", index_label="id")
+    cells[1].sort_index().to_csv("about.csv", index_label="id")
+    data = ("rna.csv", "protein.csv", "--metadata", "about.csv")
+    assert "--batch" in cli("fit", *data, "--out", "run", code=2).err
+    cli("fit", *data, "--batch", "Donor", "--set", "n_components=12", "--out", "run")
+    cli("embed", "run", *data, "--out", "z.npz")
+    np.testing.assert_allclose(np.load("z.npz")["embeddings"], model.transform(of(cells, "a", "b")), atol=1e-3)
+    assert "one new batch" not in cli("evaluate", "run", *data, "--label-column", "type").err
+
+
+def test_a_mudata_has_its_batches_in_obs(cells, model):
+    anndata, mudata = pytest.importorskip("anndata"), pytest.importorskip("mudata")
+    data = mudata.MuData({name: anndata.AnnData(view) for name, view in of(cells, "a", "b", batch=False).items()})
+    data.obs["donor"] = cells[1].donor.astype("category")
+    embedding = MFETCH(12, batch="donor").fit_transform(data)
+    np.testing.assert_allclose(embedding, model.transform(of(cells, "a", "b")), atol=1e-3)
+
+
 def test_export_names_the_batch_for_which_it_holds(cells, model, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     assert "only for the batch 'a'" in model.export(tmp_path / "run.onnx")

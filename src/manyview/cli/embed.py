@@ -16,6 +16,7 @@ def embed(
     run: options.Run,
     data: options.Data,
     out: Annotated[Path, Option(metavar="FILE", help="A .npz, .csv, .parquet, .h5mu or .h5ad file to write.")],
+    metadata: options.Metadata = None,
     layer: options.Layer = None,
     device: options.Device = "auto",
     overwrite: options.OverwriteFile = False,
@@ -26,13 +27,14 @@ def embed(
     from manyview.core.processes import by_leader, team
     from manyview.core.samples import note_skipped
     from manyview.runs import outputs, storing
+    from manyview.runs.metadata import with_metadata
     from manyview.runs.replacing import Output
 
     settings = columns.settings()
     with together(device):
-        output = by_leader(lambda: Output(out, "embed", overwrite, data))
+        output = by_leader(lambda: Output(out, "embed", overwrite, [*data, metadata]))
         model = storing.load(run, device, layer)
-        samples = note_skipped(model.read(data, settings))
+        samples = with_metadata(note_skipped(model.read(data, settings)), metadata)
         parts = model.embed_in_parts(samples)
         if team.leads:
             with output.writing() as draft:

@@ -15,6 +15,7 @@ def evaluate(
     test: options.Test = None,
     labels: options.Labels = None,
     group: options.Group = None,
+    metadata: options.Metadata = None,
     as_json: options.Json = False,
     task: options.Task = None,
     split: options.Split = None,
@@ -36,7 +37,7 @@ def evaluate(
 
     model = storing.load(run, device, layer)
     settings = columns.settings(labels)
-    samples, held_out = read_labelled(model, data, test, settings, labels, columns.labels, group)
+    samples, held_out = read_labelled(model, data, test, settings, labels, columns.labels, group, metadata)
     if finetuning.task_of_run(model):
         if task or split or layer:
             raise InputError(

@@ -34,6 +34,7 @@ def fit(
     batch: Annotated[
         str | None, Option(metavar="COLUMN", help="Remove the effects of the batches, such as donors, in this column.")
     ] = None,
+    metadata: options.Metadata = None,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -57,6 +58,8 @@ def fit(
     from manyview.runs.fitting import NOT_CONVERGED
     from manyview.runs.from_data import fit_data
 
+    if metadata and not (batch or recipe or changes):
+        raise InputError("`fit` reads only the batches from --metadata. Name their column with --batch.")
     if tensorboard and real_path(tensorboard).is_relative_to(real_path(out)):
         raise InputError(f"{tensorboard}: lies within the run's folder, which must stay empty. Log beside it.")
     callback = TensorBoard(tensorboard) if tensorboard else None
@@ -64,6 +67,7 @@ def fit(
         model, count, was_finished = fit_data(
             data, method=method, recipe=recipe, settings=settings, seed=seed, minutes=minutes, started=started,
             device=device, out=out, resume=resume, overwrite=overwrite, verbose=True, callback=callback,
+            metadata=metadata,
         )  # fmt: skip
         if model.history.converged is False:
             note(NOT_CONVERGED)

@@ -166,6 +166,10 @@ class Samples:
             self.held_out = None if self.held_out is None else self.held_out[kept]
         return self
 
+    def set_metadata(self, metadata: Any) -> None:
+        """Take a frame of further columns, with a row for each sample."""
+        self.metadata = metadata
+
     def label(self, labels: np.ndarray, names: Sequence[str] = ()) -> None:
         """Take a label for each sample. Skipped samples may have one too, in their places."""
         if len(labels) == len(self.listed_ids):

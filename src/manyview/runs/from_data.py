@@ -10,6 +10,7 @@ from manyview.core.errors import InputError
 from manyview.nn.training.loop import Callback
 from manyview.runs import budget, claims, fitting
 from manyview.runs.defaults import choose_recipe
+from manyview.runs.metadata import with_metadata
 from manyview.runs.model import Model, read_samples
 from manyview.runs.recipe import Recipe
 from manyview.views.frozen import featurising_on
@@ -41,6 +42,7 @@ def fit_data(
     verbose: bool = False,
     callback: Callback | None = None,
     interface: Mapping[str, Any] | None = None,
+    metadata: Any = None,
 ) -> Fitted:
     """Choose the recipe, hold the run folder, read the data and train. Most arguments are those of `manyview.fit`.
 
@@ -49,6 +51,7 @@ def fit_data(
         is_seed_drawn: Whether the seed was drawn at random, so that a run that is resumed keeps its own.
         started: When the time for `minutes` began, by `time.perf_counter`. By default it begins now.
         interface: What an estimator keeps in the run.
+        metadata: A table of further columns about the samples, in which the batches may be.
 
     Raises:
         InputError: If the data, the settings or the folder cannot be used.
@@ -61,7 +64,8 @@ def fit_data(
         planned = claim and claim.planned()  # a run that is resumed reads its data as it did
         if is_pretrained and deadline:  # the time goes into the images' size, since longer training would not help
             resolved, deadline = planned or _sized(resolved, data, settings, deadline, device), None
-        samples = read_samples(planned or resolved, data, device, verbose).without_listed_tests()
+        samples = with_metadata(read_samples(planned or resolved, data, device, verbose), metadata)
+        samples = samples.without_listed_tests()
         model = fitting.fit(
             samples, resolved, seed, device, deadline, verbose, callback=callback, claim=claim, interface=interface
         )

@@ -35,7 +35,7 @@ def read_labelled(
     _refuse_by_name(columns, model.feature_names)
     settings = {**settings, **group_settings(group, model.recipe.data)}
     samples = with_metadata(note_skipped(model.read(data, settings)), metadata)
-    held_out = note_skipped(model.read(test, settings)) if test else None
+    held_out = with_metadata(note_skipped(model.read(test, settings)), metadata) if test else None
     attach_labels(samples, held_out, file or (metadata if columns and samples.labels is None else None), columns, group)
     for part in filter(None, (samples, held_out)):
         attach_groups(part, group, file or metadata)

@@ -45,5 +45,5 @@ def with_columns(samples: Samples, found: pd.DataFrame) -> Samples:
     if samples.metadata is not None:
         own = samples.metadata.drop(columns=found.columns, errors="ignore").reset_index(drop=True)
         found = pd.concat([found, own], axis=1)
-    samples.metadata = found
+    samples.set_metadata(found)
     return samples

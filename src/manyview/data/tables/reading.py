@@ -99,6 +99,7 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     if parts is not None:
         folders.keep_split(samples, parts[ids.get_indexer(samples.ids)])
     samples.any_scale = settings.any_scale
+    samples.batch_column = settings.batch
     samples.batches = None if batches is None else batches[ids.get_indexer(samples.ids)]
     samples.unused = [name for name in given if name not in samples.tables]
     return samples

@@ -12,7 +12,7 @@ from manyview.core.errors import InputError, or_cause
 from manyview.core.samples import Samples
 from manyview.data.tables import leaks
 from manyview.io.tables.schema import Schema
-from manyview.io.tables.table import Table
+from manyview.io.tables.table import Table, as_labels, positions_of
 from manyview.views.images.decoding import decode
 
 THUMBNAIL_SIZE = 128
@@ -29,7 +29,8 @@ class Tables(Samples):
     pictures: np.ndarray | None = None  # each sample's file in the first view of images, or ""
     any_scale: bool = False  # whether the user accepts values on another scale than the run's
     is_screened: bool = False  # whether the run's checks for scale and extreme values have been made
-    batches: np.ndarray | None = None  # each sample's, as text or None, if the recipe names a column of them
+    batch_column: str = ""  # as the recipe names it
+    batches: np.ndarray | None = None  # each sample's, as text or None, if the data or its metadata has that column
     batch_maps: dict[str, Any] = field(default_factory=dict)  # the corrections of batches that are new to the run
 
     @property
@@ -62,6 +63,11 @@ class Tables(Samples):
             "batches": None if self.batches is None else self.batches[rows],
             "rows": {name: np.where(places >= 0, np.cumsum(places >= 0) - 1, -1) for name, places in wanted.items()},
         }
+
+    def set_metadata(self, metadata: Any) -> None:
+        super().set_metadata(metadata)
+        for position in positions_of(self.batch_column, metadata.columns)[:1] if self.batch_column else ():
+            self.batches = as_labels(metadata.iloc[:, position])
 
     def picture(self, row: int) -> Any:
         if self.pictures is None:
