@@ -21,6 +21,7 @@ from manyview.runs.replacing import Output
 
 TABLES = ("variance", "loadings", "covariates", "markers", "stability")
 SIGNIFICANT = 0.05
+SMALLEST_P = 1e-99  # that is shown; with thousands of samples, p-values underflow to zero
 MOST_CLASSES = 100  # a covariate with more gets markers only if it is the labels
 SUMMARISED = 10  # covariates
 
@@ -156,7 +157,7 @@ class Explanation:
             return ["There are no covariates to test. Give a table of them with --metadata (metadata= in Python)."]
         found, lines = self.covariates[self.covariates.p_adjusted < SIGNIFICANT], []
         for name, rows in found.groupby("covariate", sort=False):
-            listed = [f"{self.marked(row.factor)} ({row.p_adjusted:.1g})" for row in rows.head(4).itertuples()]
+            listed = [f"{self.marked(row.factor)} ({_shown(row.p_adjusted)})" for row in rows.head(4).itertuples()]
             more = f" and {len(rows) - 4} more" if len(rows) > 4 else ""
             title = f"Survival ({name})" if rows.test.iloc[0] == "Cox" else repr(name)
             lines.append(f"{title} is associated with {', '.join(listed)}{more}.")
@@ -180,6 +181,10 @@ class Explanation:
         for output, table in zip(outputs, [getattr(self, name) for name in TABLES], strict=True):
             with output.writing() as draft:
                 write_table(draft, table.reset_index(drop=not any(table.index.names)), exact=("p_value", "p_adjusted"))
+
+
+def _shown(p_value: float) -> str:
+    return f"p = {p_value:.1g}" if p_value > SMALLEST_P else f"p < {SMALLEST_P:g}"
 
 
 def _labels(samples: Samples) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from manyview.analysis.explaining.explanation import SIGNIFICANT, Explanation
+from manyview.analysis.explaining.explanation import SIGNIFICANT, SMALLEST_P, Explanation
 from manyview.analysis.explaining.stability import STABLE_FROM
 from manyview.analysis.report.analysis import Analysis
 from manyview.core.errors import InputError
@@ -190,7 +190,7 @@ def covariates(analysis: Analysis, components: int = 12, most: int = 15) -> Figu
         tests.covariate.unique()[:most], columns=factors
     )
     figure, [axes] = panels(height=1.3 + 0.3 * len(table))
-    evidence = -np.log10(table.clip(lower=1e-99)).where(table < SIGNIFICANT)
+    evidence = -np.log10(table.clip(lower=SMALLEST_P)).where(table < SIGNIFICANT)
     heat_map(axes, evidence.rename(columns=explanation.marked), ".0f", vmin=0, vmax=10)
     axes.set_xlabel(f"\N{MINUS SIGN}log10 of the adjusted p-value, where that is below {SIGNIFICANT}")
     return figure
