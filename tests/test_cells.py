@@ -126,7 +126,9 @@ def one_of_several():
 
 def saved_from_windows():
     for file in write_mtx("cells", packed=False).glob("*.tsv"):
-        file.write_text(file.read_text() + "\n", "utf-8-sig", newline="\r\n")
+        file.write_text(
+            file.read_text().replace("Gene Exp", "gene\N{NO-BREAK SPACE}exp", 1) + "\n", "utf-8-sig", newline="\r\n"
+        )
     return "cells"
 
 
@@ -191,6 +193,7 @@ def test_faulty_sources_are_named():
     faults = {
         "has no barcodes.tsv": "lacking",
         "features.tsv.gz has 35 lines": write_mtx("short", features=FEATURES[1:]),
+        "holds no feature types": write_mtx("reversed", features=FEATURES.iloc[:, ::-1]),
         "neither AnnData, MuData nor": "other.h5",
         "holds several matrices": "geo",
         "cellranger aggr": [write_mtx("a"), write_mtx("b")],

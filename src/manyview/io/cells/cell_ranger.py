@@ -16,6 +16,7 @@ from manyview.io.tables.limits import check_size
 from manyview.io.tables.table import made_unique, names
 
 GENES = "Gene Expression"  # the only type of feature before version 3
+MOST_TYPES = 20  # Cell Ranger knows fewer than ten
 FEATURE_FILES = ("features.tsv", "genes.tsv", "peaks.bed")
 
 
@@ -110,6 +111,8 @@ def _listed_features(path: Path) -> pd.DataFrame:
         cells[2] = GENES
     elif cells.shape[1] > 2 and len(untyped := cells[0][cells[2] == ""]):
         raise InputError(f"{path}: the feature {untyped.iloc[0]!r} has no type in the third column. Give it one.")
+    elif cells.shape[1] > 2 and cells[2].nunique() > MOST_TYPES:
+        raise InputError(f"{path}: its third column holds no feature types. Its columns must be id, name and type.")
     features = cells.set_axis(cells[min(1, cells.shape[1] - 1)].rename(None))
     return features.filter([0, 2]).rename(columns={0: "gene_ids", 2: "feature_types"})
 

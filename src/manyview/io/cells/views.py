@@ -14,7 +14,7 @@ from manyview.core.errors import InputError, examples, note
 from manyview.io.tables.table import Slot, Table, from_memory, names
 
 WHOLE = "X"  # the view of an AnnData that declares no types of feature
-FEATURE_TYPES = {"Gene Expression": "rna", "Antibody Capture": "prot", "Peaks": "atac"}  # as muon names them
+FEATURE_TYPES = {"gene_expression": "rna", "antibody_capture": "prot", "peaks": "atac"}  # as muon names them
 SAMPLE_TAGS = "multiplexing_capture"
 # What was counted, by the words in a feature type or in a modality's name.
 ASSAYS = {
@@ -67,7 +67,8 @@ def _feature_types(var: pd.DataFrame) -> pd.Index:
 
 def view_of_type(feature_type: str) -> str:
     """Return the name of the view that has the features of this type."""
-    return FEATURE_TYPES.get(feature_type) or re.sub(r"\W+", "_", feature_type.lower()) or WHOLE
+    name = "_".join(re.findall(r"\w+", feature_type.lower()))
+    return FEATURE_TYPES.get(name, name) or WHOLE
 
 
 def tables_of(data: Any, source: str, name: str | None, wanted: Collection[str], split: bool = True) -> list[Table]:
