@@ -4,8 +4,8 @@ import numpy as np
 
 CELLS_OF_A_CLUSTER, FEWEST_CLUSTERS, MOST_CLUSTERS = 15, 12, 70
 NEAR_SHARE = 0.02  # of a cloud: a cell's partners lie among about this many nearest cells
-BLUR = 0.35  # the entropy's weight, relative to how much farther the last of those is than the first
-BALANCE = 1 / 3  # from 0 if the amounts sent and received are free, to 1 if they are fixed
+BLUR = 0.3  # the entropy's weight, relative to how much farther the last of those is than the first
+BALANCE = 0.15  # from 0 if the amounts sent and received are free, to 1 if they are fixed
 SINKHORN_STEPS, LLOYD_STEPS = 4, 6
 GOOD_ENOUGH = 0.85  # of the best score, for a shift
 LINKS, WALK = 10, 4

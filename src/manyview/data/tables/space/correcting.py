@@ -108,7 +108,7 @@ def _members(samples: Tables, column: str) -> dict[str, np.ndarray]:
     if (lacking := np.flatnonzero(codes < 0)).size:
         raise InputError(
             f"{len(lacking):,} sample(s) have no batch in the column {column!r}: "
-            f"{examples(samples.ids[row] for row in lacking)}. Give each sample a batch, or remove them."
+            f"{examples(samples.ids[row] for row in lacking.tolist())}. Give each sample a batch, or remove them."
         )
     sizes = np.bincount(codes)
     rows = np.split(codes.argsort(kind="stable"), sizes.cumsum()[:-1])
