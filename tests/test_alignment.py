@@ -71,6 +71,51 @@ def test_views_find_each_other_though_training_samples_lack_some(tmp_path):
     assert model.evaluate(new)["retrieval_top1"] > 0.9
 
 
+def noisy_pair(count):
+    """Two views of 100 columns, in which twelve shared factors have as much variance as the noise."""
+    generator = np.random.default_rng(1)
+    factors = generator.normal(size=(count, 12))
+    return {
+        name: factors @ generator.normal(size=(12, 100)) / 12**0.5 + generator.normal(size=(count, 100))
+        for name in "ab"
+    }
+
+
+@pytest.mark.parametrize(("extra", "weights"), [("noise", {"c": 0}), ("copy", {"c": 0}), ("copy", {})])
+def test_a_view_of_weight_0_or_a_copy_leaves_the_others_aligned_as_they_were(extra, weights):
+    views = noisy_pair(400)
+    added = 2 * views["a"] if extra == "copy" else np.random.default_rng(2).normal(size=(400, 100))
+    train, new = parts(views | {"c": added}, 300)
+    aligned = MFETCH(16, epochs=0, settings={"weights": weights}).fit(train).transform_views(new, aligned=True)
+    plain = MFETCH(16, epochs=0).fit(parts(views, 300)[0]).transform_views(parts(views, 300)[1], aligned=True)
+    assert_same_embedding(aligned["a"] @ aligned["b"].T, plain["a"] @ plain["b"].T)
+    if extra == "copy":
+        assert top1(aligned["c"], aligned["b"]) > top1(plain["a"], plain["b"]) - 0.1
+
+
+def test_components_beyond_the_shared_factors_do_not_spoil_search():
+    train, new = parts(noisy_pair(600), 300)
+    exact, wide = (MFETCH(width, epochs=0).fit(train).transform_views(new, aligned=True) for width in (12, 32))
+    assert top1(*wide.values()) > top1(*exact.values()) - 0.03 > 0.65
+
+
+def test_a_view_of_weight_0_is_refused_alone_and_embedded_beside_others(tmp_path):
+    views = hidden_link(120, "abc")
+    model, alone = MFETCH(8, epochs=0, settings={"weights": {"c": 0}}).fit(views), {"c": views["c"]}
+    for use in (
+        lambda: model.transform(alone),
+        lambda: model.transform_views(alone),
+        lambda: model.search(views, alone),
+        lambda: model.search(views, 7, views=["c", "c"]),
+    ):
+        with pytest.raises(InputError, match="--weight c=1"):
+            use()
+    assert list(model.transform_views(views)) == ["a", "b", "c"]
+    assert model.search(views, 7, views=["c", "a"]).id[0] == "7"
+    assert model.evaluate(views)["retrieval_top1"] > 0
+    model.report(views, out=tmp_path / "report.html")
+
+
 def test_a_link_beyond_the_principal_axes_is_found():
     generator = np.random.default_rng(0)
     shared = generator.normal(size=(1100, 4))
@@ -137,6 +182,16 @@ def test_trained_heads_follow_a_curved_link_and_leave_the_embedding_alone(cli):
     assert_same_embedding(trained.transform(new), closed.transform(new))
 
 
+def test_a_view_of_weight_0_follows_the_trained_heads():
+    angles = np.random.default_rng(0).uniform(-3, 3, (350, 3))
+    waves = np.c_[np.cos(angles), np.sin(2 * angles)]
+    train, new = parts({"both": np.c_[angles, waves], "angles": angles, "waves": waves}, 250)
+    model = MFETCH(8, epochs=0, align=True, settings={"weights": {"both": 0}}).fit(train)
+    assert [bool(head.hidden.size) for head in model.model_.readout.alignment.heads] == [False, True, True]
+    aligned = model.transform_views(new, aligned=True)
+    assert top1(aligned["both"], aligned["waves"]) > 0.1  # ten times chance
+
+
 def test_heads_that_do_not_win_or_have_too_few_pairs_are_not_kept():
     view = np.random.default_rng(0).normal(size=(200, 12))
     for count, words in ((200, "no better than the closed form"), (50, "needs 200 samples")):
@@ -189,3 +244,35 @@ def test_small_amounts_are_predicted_as_well_as_large_ones_and_rare_flags_withou
     predicted = MFETCH(2, settings={"robust": False}).fit(train).predict_view("panel", new).to_numpy()
     assert r2_score(np.log(new["panel"][:, 0]), np.log(predicted[:, 0])) > 0.9
     assert predicted[:, 1].mean() == pytest.approx(train["panel"][:, 1].mean(), abs=0.03)
+
+
+def test_skewed_amounts_are_predicted_without_bias_from_any_of_the_other_views():
+    generator = np.random.default_rng(0)
+    factors = generator.normal(size=(3000, 4))
+    amounts = np.exp(factors[:, :2] + factors[:, 2:] / 2 + generator.normal(size=(3000, 2)) / 2)
+    views = {"strong": factors[:, :2], "weak": factors[:, 2:], "amounts": amounts}
+    model = MFETCH(4, epochs=0, settings={"robust": False}).fit(views)
+    assert model.model_.readout.predictor.targets[2].is_rooted.any()
+    for given, tolerance in ((["strong", "weak"], 0.02), (["weak"], 0.1)):
+        predicted = model.predict_view("amounts", {name: views[name] for name in given})
+        np.testing.assert_allclose(predicted.mean(), amounts.mean(0), rtol=tolerance)
+
+
+def test_an_exactly_linear_relation_between_skewed_views_is_predicted_exactly(tmp_path):
+    generator = np.random.default_rng(0)
+    amounts = generator.lognormal(size=(500, 6))
+    views = {"amounts": amounts, "sums": amounts @ generator.random((6, 4))}
+    MFETCH(4, epochs=0, settings={"robust": False}).fit(views).save(tmp_path / "run")
+    assert r2_score(views["sums"], manyview.load(tmp_path / "run").predict_view("sums", views)) > 0.9999
+
+
+def test_a_run_of_many_incomplete_views_stays_small_and_predicts(tmp_path):
+    generator = np.random.default_rng(0)
+    factors = generator.normal(size=(200, 3))
+    views = {f"v{n}": factors @ generator.normal(size=(3, 60)) + generator.normal(size=(200, 60)) for n in range(12)}
+    train, new = parts(views, 160)
+    for view in list(train.values())[1:]:
+        view[generator.random(160) < 0.2] = np.nan
+    MFETCH(4, epochs=0).fit(train).save(tmp_path / "run")
+    assert sum(file.stat().st_size for file in (tmp_path / "run").iterdir()) < 30e6
+    assert r2_score(new["v1"], manyview.load(tmp_path / "run").predict_view("v1", new)) > 0.5

@@ -32,7 +32,12 @@ def test_a_folder_of_photos_goes_through_every_verb(cli, photos, tiny):
     cli("embed", "run", f"photos/{lone}", "--out", "one.csv")
     np.testing.assert_allclose(pd.read_csv("one.csv", index_col=0).iloc[0], everything.loc[lone], atol=1e-4)
     assert cli("evaluate", "run", "photos", "--json").json["linear_accuracy"] > 0.8
-    assert lone in cli("search", "run", "photos", "--query", f"photos/{lone}", "-k", 1).out
+    by_file, by_id = (
+        pd.DataFrame(cli("search", "run", "photos", "--query", query, "-k", count, "--json").json)
+        for query, count in ((f"photos/{lone}", 6), (lone, 5))
+    )
+    assert by_file.id[0] == lone
+    np.testing.assert_allclose(by_file.distance[1:], by_id.distance, atol=1e-3)
     cli("report", "run", "photos", "--out", "report.html")
     cli("finetune", "run", "photos", "--epochs", 20, "--out", "tuned")
     cli("predict", "tuned", f"photos/{lone}", "--out", "classes.csv")

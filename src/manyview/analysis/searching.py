@@ -161,7 +161,8 @@ class Searcher:
             is_aligned = model.readout.is_aligned
             if is_aligned and set(index.views).isdisjoint(samples.view_names()):
                 source = target = Space(None, "aligned")
-            elif lone_view in index.views:  # like is compared with like, so that a photo finds itself
+            elif lone_view in index.views and len(samples.view_names()) < len(model.inputs.schema.names):
+                # Like is compared with like, so that a photo finds itself. A query with every view is so already.
                 source = target = Space(lone_view, "both" if is_aligned else "own")
         if not len((queries := self._embedded(samples, source)).ids):
             raise InputError("The query holds nothing that the run can read. Give another.")
@@ -239,6 +240,8 @@ def _embedding(model: "Model", samples: Samples, space: Space) -> np.ndarray:
     """Return the samples in a space, with a row of NaN for each that lacks what it needs."""
     if space == FUSED:
         return model.embed(samples)
+    if space.view and (space.embedding == "own" or not model.readout.is_aligned):
+        model.readout.require_weight([space.view])
     views = model.embed_views(samples, aligned=space.embedding != "own")
     if space.view and space.view not in views:
         raise unknown("view", space.view, views)

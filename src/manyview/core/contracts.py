@@ -302,6 +302,10 @@ class Readout(ABC):
     def embed_views(self, samples: Any, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
         """Return each view's embedding. A sample that lacks the view has a row of NaN."""
 
+    def require_weight(self, views: Sequence[str]) -> None:
+        """Raise an `InputError` if all these views have a weight of 0, so that their embedding is constant."""
+        return
+
     def embed_aligned(self, samples: Any) -> dict[str, np.ndarray]:
         """Return each view in the space where a sample's views find each other. It needs `is_aligned`."""
         raise NotImplementedError

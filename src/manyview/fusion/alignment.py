@@ -15,6 +15,7 @@ from manyview.core.neighbours import lengths_of
 RIDGE_PER_COORDINATE, MOST_RIDGE = 2.0, 0.5
 CORRELATION_POWER = 1.5  # a component's size is its canonical correlation to this power
 LEAST_CORRELATION = 1e-3  # below it, a component is only rounding error
+CONFIRMED, LEAST_TRUST = 0.2, 0.05  # a component keeps its full size from this correlation on held-out pairs
 
 
 def _empty() -> np.ndarray:
@@ -101,12 +102,45 @@ def _leading(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
     return values[::-1], vectors[:, ::-1]
 
 
-def unexplained(views: list[np.ndarray], axes: list[np.ndarray], present: np.ndarray) -> list[np.ndarray]:
-    """Return, for each whitened view, the part of the other views' canonical variates that it fails to predict."""
-    variates = list(map(np.matmul, views, axes))
+def with_followers(views: list[np.ndarray], heads: list[Head], present: np.ndarray, leads: np.ndarray) -> list[Head]:
+    """Return a head for every whitened view, given those of the views that lead.
+
+    Each other view gets its ridge regression onto the leading views' mean, so it has no say in the space.
+    """
+    given = dict(zip(np.flatnonzero(leads).tolist(), heads, strict=True))
+    if leads.all():
+        return heads
+    total = np.sum([head(views[number]) * present[number, :, None] for number, head in given.items()], axis=0)
+    mean = total / present[leads].sum(0, dtype=np.float32).clip(1)[:, None]
+    return [given.get(number) or Head(view.T @ mean, mean.mean(0)) for number, view in enumerate(views)]
+
+
+def unexplained(
+    views: list[np.ndarray], axes: list[np.ndarray], present: np.ndarray, leads: np.ndarray
+) -> list[np.ndarray]:
+    """Return, for each whitened view, the part of the other leading views' variates that it fails to predict."""
+    variates = [view @ own * lead for view, own, lead in zip(views, axes, leads, strict=True)]
     total = np.sum(variates, axis=0)
     targets = [(total - own) * has[:, None] for own, has in zip(variates, present, strict=True)]
     return [target - view @ (view.T @ target) for view, target in zip(views, targets, strict=True)]
+
+
+def trust(views: list[np.ndarray]) -> np.ndarray:
+    """Return a factor for each component: 1 if held-out samples confirm it, and little if it was found by chance.
+
+    Args:
+        views: Those samples in the aligned space, with NaN where one lacks a view.
+    """
+    from scipy.optimize import isotonic_regression
+
+    products, squares = np.zeros((2, views[0].shape[1]))
+    for first, second in permutations(views, 2):
+        products += np.nansum(first * second, axis=0)
+        squares += np.square(first[~np.isnan(second[:, 0]) & ~np.isnan(first[:, 0])]).sum(0)
+    # Correlations fall along the components, so a falling fit pools the evidence of those that are weak alone.
+    correlations = isotonic_regression(products / squares.clip(1e-30), increasing=False).x
+    factors = (correlations / CONFIRMED).clip(LEAST_TRUST, 1)
+    return (factors / factors[0]).astype(np.float32)
 
 
 def reciprocal_rank(views: list[np.ndarray]) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -14,12 +15,24 @@ from manyview.data.tables.batches import Rows
 from manyview.data.tables.samples import Tables
 from manyview.data.tables.space.centred import centre
 from manyview.data.tables.space.reduction import Reduction, coordinates_of
-from manyview.fusion.alignment import Head, Whitened, canonical_axes, reciprocal_rank, unexplained
+from manyview.fusion.agreement import SAMPLES
+from manyview.fusion.alignment import (
+    Head,
+    Whitened,
+    canonical_axes,
+    reciprocal_rank,
+    trust,
+    unexplained,
+    with_followers,
+)
+from manyview.fusion.dependence import between_views
+from manyview.fusion.priors import COPY
 from manyview.io.tables.table import Matrix
 
 FEWEST_PAIRS, MOST_PAIRS = 3, 20_000
 ENOUGH_VARIANCE = 0.95  # principal axes that hold this share of a matrix need no further axes
 FEWEST_TO_TRAIN, MOST_HELD_OUT, HELD_OUT_SHARE = 200, 1000, 0.15
+FEWEST_TO_CHECK, MOST_TO_CHECK = 40, 10_000  # with more pairs, chance correlations are too small to matter
 ALIGNED_AT_ONCE = 16384
 
 # From whitened views of the same samples, and the closed form's axes for each, to trained heads.
@@ -72,6 +85,7 @@ class Pairs:
         rows: Their positions among the `samples`.
         present: Which of them have each source, (sources, pairs).
         coordinates: By matrix, with zero where a sample lacks it.
+        leads: Which sources shape the aligned space. The others are regressed onto it.
     """
 
     samples: Tables
@@ -79,6 +93,7 @@ class Pairs:
     rows: np.ndarray
     present: np.ndarray
     coordinates: dict[str, np.ndarray]
+    leads: np.ndarray
 
     @classmethod
     def of(cls, batches: Rows, sources: Sources) -> Self:
@@ -93,12 +108,36 @@ class Pairs:
             coordinates[name] = cached.numpy()[places] * (samples.rows[name][rows, None] >= 0)
             if (is_new := places < 0).any():
                 coordinates[name][is_new] = coordinates_of(samples, [name], [reduction], rows[is_new])[0][0]
-        return cls(samples, sources, rows, present[:, rows], coordinates)
+        self = cls(samples, sources, rows, present[:, rows], coordinates, np.ones(len(present), bool))
+        unused = batches.before.unused()
+        self._narrow_leads(np.array([not unused.issuperset(own) for own in sources.matrices.values()]))
+        if self.leads.sum() > 2:
+            self._narrow_leads(self._originals())
+        return self
+
+    def _narrow_leads(self, chosen: np.ndarray) -> None:
+        """Let only the chosen sources lead, provided that each has samples in common with another of them."""
+        present = self.present[chosen]
+        if present[:, present.sum(0) > 1].sum(1).min() >= FEWEST_PAIRS:
+            self.leads = chosen
+
+    def _originals(self) -> np.ndarray:
+        """Return the leading sources with one of each set of copies, which would agree even in their noise."""
+        first = self.take(np.arange(min(SAMPLES, len(self.rows))))
+        are_copies = between_views(list(first.joined()), first.present).similarity > COPY
+        originals = np.zeros_like(self.leads)
+        for source in np.argsort(-self.present.sum(1), kind="stable"):
+            originals[source] = self.leads[source] and not are_copies[source, originals].any()
+        return originals
 
     def take(self, chosen: np.ndarray) -> Self:
         """Return some of the pairs."""
         coordinates = {name: view[chosen] for name, view in self.coordinates.items()}
         return replace(self, rows=self.rows[chosen], present=self.present[:, chosen], coordinates=coordinates)
+
+    def split(self, held: np.ndarray) -> tuple[Self, Tables]:
+        """Return the other pairs, and the samples of those that are held out."""
+        return self.take(np.delete(np.arange(len(self.rows)), held)), self.samples.take(self.rows[held])
 
     def joined(self) -> Iterator[np.ndarray]:
         """Yield each source's coordinates."""
@@ -112,8 +151,9 @@ class Pairs:
 
 @dataclass
 class Solution:
-    """Ridge CCA of some pairs: each source's whitened coordinates, and its axes there."""
+    """Ridge CCA of some pairs: each source's whitened coordinates, and the axes there of each source that leads."""
 
+    pairs: Pairs
     views: list[Whitened]
     axes: list[np.ndarray]
 
@@ -121,20 +161,25 @@ class Solution:
     def fit(cls, pairs: Pairs, width: int) -> Self:
         """Solve for `width` components."""
         views = list(map(Whitened.fit, pairs.joined(), pairs.present))
-        return cls(views, canonical_axes([view.rows for view in views], width))
+        return cls(pairs, views, canonical_axes([view.rows for view in compress(views, pairs.leads)], width))
 
     def heads(self, trained: list[Head] | None = None) -> list[Head]:
         """Return each source's map from its coordinates: that of the closed form, or one that was trained from it."""
-        return list(map(Whitened.folded, self.views, trained or map(Head, self.axes)))
+        return list(map(Whitened.folded, self.views, self._whitened_heads(trained)))
 
-    def refined(self, pairs: Pairs) -> tuple[dict[str, np.ndarray], Self]:
+    def _whitened_heads(self, trained: list[Head] | None = None) -> list[Head]:
+        leading = trained or list(map(Head, self.axes))
+        return with_followers([view.rows for view in self.views], leading, self.pairs.present, self.pairs.leads)
+
+    def refined(self) -> tuple[dict[str, np.ndarray], Self]:
         """Return further axes for the matrices whose principal axes leave much out, and the solution with them.
 
         A rare word has little variance, yet may tell exactly which molecule is meant. Finding hundreds more principal
         axes would be slow, so only the directions along which the first solution would improve fastest are added.
         """
+        pairs, axes = self.pairs, [head.linear for head in self._whitened_heads()]
         further, coordinates = {}, dict(pairs.coordinates)
-        targets = unexplained([view.rows for view in self.views], self.axes, pairs.present)
+        targets = unexplained([view.rows for view in self.views], axes, pairs.present, pairs.leads)
         for names, target in zip(pairs.sources.matrices.values(), targets, strict=True):
             for name in names:
                 reduction, has = pairs.sources.reductions[name], pairs.samples.rows[name][pairs.rows] >= 0
@@ -173,14 +218,28 @@ class Alignment:
     @classmethod
     def fit(cls, pairs: Pairs, first: Solution, train: HeadTraining | None = None) -> Self:
         """Refine a first solution in closed form, and with `train` go on to train heads from there."""
-        further, solution = first.refined(pairs)
-        whole = pairs.present.all(0)
-        trained = train([view.rows[whole] for view in solution.views], solution.axes) if train else None
+        further, solution = first.refined()
+        factors = cls._trust(pairs, first.axes[0].shape[1])
+        solution = replace(solution, axes=[axes * factors for axes in solution.axes])
+        whole, leading = pairs.present[pairs.leads].all(0), compress(solution.views, pairs.leads)
+        trained = train([view.rows[whole] for view in leading], solution.axes) if train else None
         return cls(pairs.sources, further, solution.heads(trained))
+
+    @classmethod
+    def _trust(cls, pairs: Pairs, width: int) -> np.ndarray | float:
+        """Solve without a quarter of the pairs, and return how far those confirm each component."""
+        if not FEWEST_TO_CHECK <= len(pairs.rows) <= MOST_TO_CHECK:
+            return 1.0
+        rest, unseen = pairs.split(np.arange(min(MOST_HELD_OUT, len(pairs.rows) // 4)))
+        if rest.present.sum(1).min() < FEWEST_PAIRS:
+            return 1.0
+        further, solution = Solution.fit(rest, width).refined()
+        views = cls(pairs.sources, further, solution.heads()).embed(unseen).values()
+        return trust(list(compress(views, pairs.leads)))
 
     def trained(self, pairs: Pairs, train: HeadTraining) -> Self:
         """Return the alignment with trained heads if such heads win on held-out pairs, and otherwise as it is."""
-        whole, width = np.flatnonzero(pairs.present.all(0)), self.heads[0].linear.shape[1]
+        whole, width = np.flatnonzero(pairs.present[pairs.leads].all(0)), self.heads[0].linear.shape[1]
         if len(whole) < FEWEST_TO_TRAIN:
             note(
                 f"Training heads to align the views needs {FEWEST_TO_TRAIN} samples that have every view, and there "
@@ -188,11 +247,10 @@ class Alignment:
             )
             return self
         held = whole[: min(MOST_HELD_OUT, int(HELD_OUT_SHARE * len(whole)))]
-        rest, unseen = pairs.take(np.delete(np.arange(len(pairs.rows)), held)), pairs.samples.take(pairs.rows[held])
+        rest, unseen = pairs.split(held)
         first = Solution.fit(rest, width)
-        closed, learned = (
-            agreed(reciprocal_rank(list(self.fit(rest, first, way).embed(unseen).values()))) for way in (None, train)
-        )
+        embedded = (self.fit(rest, first, way).embed(unseen).values() for way in (None, train))
+        closed, learned = (agreed(reciprocal_rank(list(compress(views, pairs.leads)))) for views in embedded)
         if learned > closed:
             return self.fit(pairs, Solution.fit(pairs, width), train)
         note(

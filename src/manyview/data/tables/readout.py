@@ -10,7 +10,7 @@ import torch
 
 from manyview.core.algebra import stable_signs
 from manyview.core.contracts import Encoder, Readout, State
-from manyview.core.errors import note
+from manyview.core.errors import InputError, examples, note
 from manyview.core.products import blas_threads_for, one_blas_thread
 from manyview.core.samples import factor_names
 from manyview.data.tables.aligning import FEWEST_PAIRS, Alignment, HeadTraining, Pairs, Solution, Sources
@@ -92,7 +92,19 @@ class TableReadout(Readout):
     def width(self, encoders: Sequence[Encoder]) -> int:
         return len(self.rotation)
 
+    def require_weight(self, views: Sequence[str]) -> None:
+        if views and self.before.unused().issuperset(views):
+            raise InputError(
+                f"The view(s) {examples(views)} have a weight of 0 in this run, so alone they give every sample "
+                f"the same embedding. Use another view, or fit again with --weight {views[0]}=1, or in Python "
+                f"settings={{'weights': {{{views[0]!r}: 1}}}}."
+            )
+
     def embed(self, samples: Tables, encoders: Sequence[Encoder]) -> np.ndarray:
+        self.require_weight(samples.view_names())
+        return self._embed(samples, encoders)
+
+    def _embed(self, samples: Tables, encoders: Sequence[Encoder]) -> np.ndarray:
         samples = self.inputs.checked(samples)
         given = tuple(name for name in self.names if name in samples.tables)
         if encoders[0].matrix() is None or self.before.batches:
@@ -114,13 +126,14 @@ class TableReadout(Readout):
         return fused
 
     def embed_views(self, samples: Tables, encoders: Sequence[Encoder]) -> dict[str, np.ndarray]:
+        self.require_weight(samples.view_names())
         samples, outputs = self.inputs.checked(samples), {}
         for name in samples.tables:
             number, absent = self.names.index(name), samples.rows[name] < 0
             if (
                 self.before.common
             ):  # there the views' parts complement each other, so take what each implies of the whole
-                outputs[name] = self.embed(samples.only([name]), encoders)
+                outputs[name] = self._embed(samples.only([name]), encoders)
             elif self.before.batches:
                 coordinates = self.before.completed(samples.only([name]), np.arange(len(samples.ids)))[number]
                 outputs[name] = self._from_coordinates(number, coordinates, encoders)

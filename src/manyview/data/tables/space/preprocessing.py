@@ -91,6 +91,10 @@ class Preprocessing:
         self = cls(names, reductions, completion, mixing, bool(settings.neighbours), weights, batches)
         return self, Findings(coordinates, spreads, neighbours)
 
+    def unused(self) -> set[str]:
+        """Return the views of weight 0."""
+        return set(compress(self.names, self.weights == 0))
+
     def completed(self, samples: Tables, index: np.ndarray) -> list[np.ndarray]:
         """These samples' coordinates in every view, before mixing."""
         coordinates, present = coordinates_of(samples, self.names, self.reductions, index)
