@@ -44,6 +44,18 @@ def test_a_folder_of_photos_goes_through_every_verb(cli, photos, tiny):
     assert list(pd.read_csv("classes.csv").label) == [lone.split("/")[0]]
 
 
+def test_a_fitted_run_takes_images_in_memory_and_refuses_a_folder_that_it_cannot_read(cli, photos, tiny_default):
+    model, files = manyview.fit(photos, verbose=False, out="run"), sorted(photos.glob("*/*"))[:3]
+    pictures, expected = list(map(Image.open, files)), model.transform(files)
+    assert expected.shape == (3, 20)
+    for given in (pictures, np.stack(pictures), torch.from_numpy(np.stack(pictures)).movedim(-1, 1)):
+        np.testing.assert_allclose(model.transform(given), expected, atol=0.05)
+    assert model.search(photos, pictures[0], k=1).id[0] == files[0].relative_to(photos).as_posix()
+    Path("bad").mkdir()
+    Path("bad/a.jpg").write_text("no picture")
+    assert "none of its 1 sample(s)" in cli("embed", "run", "bad", "--out", "z.csv", code=2).err
+
+
 def test_an_object_near_the_side_of_a_wide_picture_is_seen(cli, tiny):
     generator = np.random.default_rng(0)
     for number in range(40):

@@ -53,11 +53,16 @@ class Index:
         return lengths_of(self.embedding)
 
     def rows_of(self, query: Any) -> np.ndarray:
-        """Return no row, unless the query is one of the ids."""
+        """Return no row, unless the query is one of the ids, or names no file and is another spelling of one."""
         key: Any = str(query) if isinstance(query, str | int) else None
         if key and self.ids.dtype.kind in "iu":
             key = int(key) if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", key) else None
-        return np.flatnonzero([] if key is None else self.ids == key)[:1]
+        rows = np.flatnonzero([] if key is None else self.ids == key)
+        if not len(rows) and isinstance(key, str) and len(key.split()) == 1 and not os.path.exists(key):  # noqa: PTH110
+            from manyview.io.tables.id_spelling import spelt_as_in  # late, as it imports SciPy
+
+            rows = np.flatnonzero(self.ids == spelt_as_in(self.ids.tolist(), key))
+        return rows[:1]
 
     def take(self, rows: np.ndarray) -> "Index":
         """Return some of the samples."""

@@ -10,6 +10,7 @@ from manyview.runs.recipe import Recipe
 
 FUSING_KIND = "tables"  # whose views may be folders that a pretrained model describes
 COMPONENTS = 128  # a folder may show many more kinds of things than tables have factors
+FEWEST_COMPONENTS = 16  # with nearly as many components as samples, a classifier would learn their noise
 # Both defaults have settings of these names, but whoever sets one on a folder means the one that trains from scratch.
 FROM_SCRATCH = ("views", "kind")
 LENGTHS = ("training.epochs", "training.steps")
@@ -48,6 +49,13 @@ def choose_recipe(data: Any, kind: str, method: str | None, recipe: Any, setting
         _refuse(list(training_settings(kind, settings)), f"the method {own.untrained_method}", own)
         method = own.untrained_method
     return Choice(Recipe.resolve(kind, method, recipe, settings))
+
+
+def narrowed(recipe: Recipe, samples: int, settings: Mapping[str, Any]) -> Recipe:
+    """Return a pretrained default with no more components than so many samples support, unless the user chose them."""
+    if any(key.endswith("n_components") for key in settings):
+        return recipe
+    return recipe.changed({"encoder.n_components": min(COMPONENTS, max(FEWEST_COMPONENTS, samples // 3))})
 
 
 def _refuse(keys: list[str], method: str, kind: kinds.Kind) -> None:

@@ -9,7 +9,7 @@ from manyview import data as kinds
 from manyview.core.errors import InputError
 from manyview.nn.training.loop import Callback
 from manyview.runs import budget, claims, fitting
-from manyview.runs.defaults import choose_recipe
+from manyview.runs.defaults import choose_recipe, narrowed
 from manyview.runs.metadata import with_metadata
 from manyview.runs.model import Model, read_samples
 from manyview.runs.recipe import Recipe
@@ -66,6 +66,8 @@ def fit_data(
             resolved, deadline = planned or _sized(resolved, data, settings, deadline, device), None
         samples = with_metadata(read_samples(planned or resolved, data, device, verbose), metadata)
         samples = samples.without_listed_tests()
+        if is_pretrained:
+            resolved = narrowed(resolved, len(samples.ids), settings)
         model = fitting.fit(
             samples, resolved, seed, device, deadline, verbose, callback=callback, claim=claim, interface=interface
         )

@@ -2,7 +2,7 @@
 
 import os
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -219,6 +219,12 @@ def _list_memory(data: Any) -> _Listing:
     if not len(data):
         raise InputError("No images were given.")
     return _Listing(list(range(len(data))), [data], [])
+
+
+def images_in_memory(data: Any) -> Iterator[Any]:
+    """Yield each image of an array, a list or a dataset, or the one image. Raises InputError for other data."""
+    (items,) = _list_memory(data).sequences
+    return (_picture(items[number]) for number in range(len(items)))
 
 
 def _picture(item: Any) -> Any:

@@ -1,21 +1,26 @@
 """A folder of images or clips as one view, with the labels and the split that its layout gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from manyview.core.errors import InputError, examples, note
+from manyview.core.errors import InputError, examples, note, or_cause
 from manyview.core.samples import Samples
 from manyview.data.images.published import validation_labels
+from manyview.data.images.reading import images_in_memory
 from manyview.data.video import split_files
 from manyview.io.endings import IMAGE_ENDINGS, VIDEO_ENDINGS
 from manyview.io.folders import ending, find_files, folder_labels, folder_split
 from manyview.io.tables.schema import Schema
 from manyview.views.featuriser import RawView
+from manyview.views.images.decoding import decode_picture
 from manyview.views.images.folders import images_in
 
 FILE_COLUMN = "file"
@@ -66,6 +71,30 @@ def folder_view(paths: Sequence[Path], name: str | None, split: int, fitted: Sch
         np.array(list(files.values()), object)[:, None], pd.Index(list(files), dtype=object), pd.Index([FILE_COLUMN]),
         annotations=pd.DataFrame(annotations), is_folder=True,
     )  # fmt: skip
+
+
+@contextmanager
+def as_files(data: Any, fitted: Schema | None) -> Iterator[Any]:
+    """Yield the data as it is, or for a run on one folder of images, any that are in memory as a view of files.
+
+    Raises:
+        InputError: If such an image cannot be used.
+    """
+    takes_images = fitted and fitted.folder_views == list(fitted.as_given().columns) and len(fitted.folder_views) == 1
+    is_other = isinstance(data, Mapping) or (
+        isinstance(data, list) and any(isinstance(own, Path | RawView) for own in data)
+    )
+    if not fitted or not takes_images or is_other or fitted.types_of(name := fitted.folder_views[0]) != ["image"]:
+        yield data
+        return
+    with TemporaryDirectory() as folder:
+        files = []
+        for number, image in enumerate(images_in_memory(data)):
+            if isinstance(found := or_cause(partial(decode_picture, least_side=0), image), str):
+                raise InputError(f"Image {number}: {found}.")
+            files.append([file := f"{folder}/{number}.bmp"])  # the cache and the backbone both work on files
+            found[0].save(file)
+        yield [RawView(name, "The images", np.array(files, object), None, pd.Index([FILE_COLUMN]))]
 
 
 def keep_split(samples: Samples, parts: np.ndarray) -> None:

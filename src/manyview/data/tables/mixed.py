@@ -161,6 +161,6 @@ def check_folders_can_join(tables: list[Table]) -> None:
     for table in tables if folders else ():
         if not are_ids(table.rows):
             raise InputError(
-                f"{table.origin}: has no ids by which to join it to {folders[0]}. Name the column that holds the "
-                "files' names with --id-column."
+                f"{table.origin}: no column was found whose ids name the files in {folders[0]}. Check that they "
+                "belong together, and name the column of the files' names with --id-column."
             )

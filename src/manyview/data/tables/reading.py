@@ -37,6 +37,11 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     Raises:
         InputError: If the data cannot be read in just one way.
     """
+    with folders.as_files(data, fitted) as given:
+        return _read(given, settings, fitted, fewest_views)
+
+
+def _read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int) -> Tables:
     tables, file_labels = _open(data, settings, fitted)
     given, plans, fitted = (
         [table.name for table in tables],
@@ -87,6 +92,8 @@ def read(data: Any, settings: Settings, fitted: Schema | None, fewest_views: int
     if len(matrices) < fewest_views and not fitted:
         raise one_table_error(matrices[0], None)
     samples = _with_values(ids, matrices, [own for own, views in zip(rows, made, strict=True) for _ in views], labels)
+    if not len(samples.ids):
+        raise InputError(f"{tables[0].origin}: none of its {len(ids):,} sample(s) has a value that the run can use.")
     samples.schema_fields = _schema_fields(tables, featurisers, made)
     if (pictures := _pictures(tables, rows, featurisers)) is not None:
         samples.pictures = pictures[ids.get_indexer(samples.ids)]

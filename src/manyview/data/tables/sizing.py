@@ -29,4 +29,6 @@ def settings_within(paths: list[Path], settings: Settings, deadline: float) -> d
     fitting = [size for size in SIZES if seconds * (size / settings.image_size) ** 2 <= allowed]
     if not (fitting := agreed(fitting)):
         note(f"Even at {SIZES[0]} pixels, describing the {len(files):,} files will take longer than the time allowed.")
+    else:
+        note(f"To end in time, images are seen at {max(fitting)} pixels.")
     return {"data.image_size": max(fitting, default=SIZES[0])}

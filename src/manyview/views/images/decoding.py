@@ -72,7 +72,7 @@ def decode_whole(path: str, width: int, height: int) -> Decoded:
     return Decoded(np.asarray(canvas), False, remark)
 
 
-def decode_picture(path: str, least_side: int) -> tuple[Image.Image, str]:
+def decode_picture(path: Any, least_side: int) -> tuple[Image.Image, str]:
     """Return the whole picture in 8-bit RGB, and any remark on it. A large JPEG may shrink to `least_side`."""
     pixels, is_bands, remark = _load(path, least_side)
     if is_bands:

@@ -20,6 +20,8 @@ from manyview.fusion.neighbours import Neighbours
 from manyview.fusion.priors import Priors
 from manyview.fusion.support import divide_weight
 
+ENOUGH_TO_JUDGE = 100  # among fewer samples, related views often show no agreement either
+NO_AGREEMENT = "No two views agree beyond chance. If they should, check that their rows belong to the same samples."
 WEIGHT_RANGE = 1000  # beyond this ratio, the lighter views are lost to rounding
 
 
@@ -69,6 +71,12 @@ class Preprocessing:
                     if samples.tables[name].only_supports and source in names:
                         divide_weight(priors.weights, coordinates, present, [view, names.index(source)])
                 agreement = Agreement.measure(coordinates, present, priors.shares, priors.groups)
+                if (
+                    not agreement.certainty
+                    and len(reference) >= ENOUGH_TO_JUDGE
+                    and len(set(compress(sources, priors.shares))) > 1
+                ):
+                    note(NO_AGREEMENT)
             completion = Completion.fit(coordinates, present, priors.weights > 0 if settings.neighbours else None)
             completion.fill(coordinates, present)
             if settings.neighbours:
