@@ -31,6 +31,8 @@ class Linear(Encoder):
         settings = encoders[0].settings
         if settings.start == "random":
             return
+        if settings.shared and len(set(encoders)) > 1:
+            raise InputError("Views of unequal widths cannot share one projection. Set encoder.shared=false.")
         inputs = [torch.stack(overview.inputs).sum(0)] if settings.shared else overview.inputs
         joined = torch.cat(inputs, dim=1)
         energies, vectors = leading_eigenvectors(
