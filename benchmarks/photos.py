@@ -80,13 +80,12 @@ def seconds(scratch: Path, *commands: list) -> float:
 
 
 def controls(folder: Path, from_scratch: bool) -> Embeddings:
-    """Each view alone, the fusion without its training steps and, if asked for, CoCoNet from scratch."""
+    """Each view alone and, if asked for, CoCoNet from scratch. The default itself trains nothing."""
     import manyview
 
-    untrained = manyview.fit(folder / "train", epochs=0, verbose=False)
-    pooled, texture = (table.values for table in untrained.model_.read([folder]).tables.values())
+    model = manyview.fit(folder / "train", verbose=False)
+    pooled, texture = (table.values for table in model.model_.read([folder]).tables.values())
     found = {"pooled output": pooled, "texture": (texture - texture.mean(0)) / texture.std(0)}
-    found["untrained"] = untrained.transform(folder)
     if from_scratch:
         found["CoCoNet"] = manyview.CoCoNet(verbose=False).fit(folder / "train").transform(folder)
     return found

@@ -26,7 +26,7 @@ PANELS = {
     "MF digits, 5 labels a class": (
         "### Time and memory",
         2,
-        {"MFETCH$": OURS, "MFETCH, untrained": OURS, "mofapy2": PEER, "PCA": PLAIN},
+        {"MFETCH$": OURS, "mofapy2": PEER, "PCA": PLAIN},
     ),
 }
 

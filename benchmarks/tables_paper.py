@@ -24,7 +24,6 @@ METHODS = {
     "MFETCH paper, untrained": MFETCH(recipe="paper", epochs=0),
     "MFETCH paper": MFETCH(recipe="paper"),
     "MFETCH paper, scaled views": MFETCH(recipe="paper", settings={"data.scaling": "plain"}),
-    "MFETCH default, untrained": MFETCH(epochs=0),
     "MFETCH default": MFETCH(),
 }
 

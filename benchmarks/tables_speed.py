@@ -91,7 +91,6 @@ def digits(folder: Path) -> None:
     views, labels = table_sets.load(folder, "Handwritten")
     methods = {
         "PCA": PCA().fit_transform,
-        "MFETCH, untrained": MFETCH(epochs=0).fit_transform,
         "MFETCH": MFETCH().fit_transform,
         "mofapy2": PEERS["mofapy2"],
     }

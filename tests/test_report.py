@@ -117,7 +117,7 @@ def test_a_view_of_noise_agrees_with_none_and_predicts_nothing():
 
 def test_collapse_is_the_first_thing_said_and_sampling_is_said_too(photos, tmp_path, monkeypatch):
     monkeypatch.setattr(analysing, "SCORED_SAMPLES", 40)
-    model = CoCoNet(epochs=0).fit(photos)
+    model = CoCoNet(settings={"steps": 1}).fit(photos)
     for encoder in model.model_.encoders:
         encoder.extractor[-1][0].weight.data.zero_()
     analysis = model.analyse(photos)
