@@ -1,7 +1,6 @@
 """Clips, as a frozen image backbone's features of a few frames, and as statistics of their optical flow."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -85,9 +84,7 @@ class Clips(Pictures, tag=True):
         if self.has_motion:
             headings = [f"{column} {name}" for column in self.columns for name in names]
             values, absent = movement.reshape(len(movement), len(headings)), np.isnan(movement).all((1, 2))
-            # Where little but the camera moves, that matters only if clips that look alike also move alike.
-            view = as_view(table, values, headings, Content.FEATURES, absent, MOTION)
-            views.append(replace(view, only_supports=self.has_texture))
+            views.append(as_view(table, values, headings, Content.FEATURES, absent, MOTION))
         return views
 
     def _settle(self, table: Table, *parts: np.ndarray) -> None:
