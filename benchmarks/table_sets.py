@@ -20,7 +20,7 @@ FACES_AND_OBJECTS = ("Yale", "ORL", "COIL20")
 # The default's constants were chosen on validation rows of these ten sets.
 DEVELOPMENT = ("Handwritten", "3Sources", "BBCSport", "CiteSeer", "MSRC-v5", "Prokaryotic", "ProteinFold")
 DEVELOPMENT += FACES_AND_OBJECTS
-# No constant was chosen on these.
+# Smaller sets, which played no part in the design of the common space.
 UNSEEN = ("digits", "breast-cancer", "wine", "nutrimouse", "CLL", "newsgroups", "CIFAR-features")
 
 

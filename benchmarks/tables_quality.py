@@ -118,7 +118,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with tables/, and for --unseen also images/cifar10/")
     parser.add_argument("--study", choices=[*STUDIES, "leave-out"], default="headline")
-    parser.add_argument("--unseen", action="store_true", help="use the sets that no constant was chosen on")
+    parser.add_argument("--unseen", action="store_true", help="use seven smaller sets")
     parser.add_argument("--validation", action="store_true")
     parser.add_argument("--draws", type=int, default=10)
     arguments = parser.parse_args()
